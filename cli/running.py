@@ -1,0 +1,71 @@
+"""Building an app from its command files, and turning errors into messages and exit codes."""
+
+import io
+import logging
+import sqlite3
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from pwd_data.errors import MissingExtraError, PwdError, UsageError
+
+from .console import say
+
+_MODEL_LIBRARIES = {
+    *("torch", "torchvision", "ultralytics", "timm", "transformers", "safetensors"),
+    *("lightning_fabric", "faster_coco_eval", "matplotlib"),
+}
+
+
+def build_app(package: str, description: str, commands: Sequence[str]) -> typer.Typer:
+    """An app with the `command` function of each named module of `package`."""
+    app = typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(lambda: None)
+    for name in commands:
+        if find_spec(f"{package}.{name.replace('-', '_')}"):  # TEMPORARY
+            app.command(name)(import_module(f"{package}.{name.replace('-', '_')}").command)
+    return app
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = f"{record.levelname.capitalize()}: " if record.levelno >= logging.WARNING else ""
+        say(prefix + record.getMessage())
+
+
+def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
+    """Run a command line. Always ends in SystemExit."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page lacks most scripts
+    loggers, handler = [logging.getLogger(name) for name in ("pwd_data", "pwd_models")], _Messages()
+    for logger in loggers:
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+    try:
+        app(arguments)
+    except ModuleNotFoundError as error:
+        if error.name not in _MODEL_LIBRARIES:
+            raise
+        _fail(MissingExtraError("models", error.name), 1)
+    except PwdError as error:
+        _fail(error, 2 if isinstance(error, UsageError) else 1)
+    except (OSError, sqlite3.OperationalError) as error:
+        _fail(f"{error}. Check the path, its permissions and the free disk space, then run the command again.", 1)
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)
+
+
+def _fail(message: object, code: int) -> None:
+    say(f"Error: {message}")
+    raise SystemExit(code)

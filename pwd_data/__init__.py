@@ -1,0 +1,1 @@
+"""Datasets for pine wilt detection from drone and satellite imagery."""

@@ -1,0 +1,42 @@
+"""The table of label names and the classes that they map to."""
+
+import logging
+import sqlite3
+from collections.abc import Iterable
+
+from pwd_data.stages import is_background, name_key, stage_of, tidy_name
+
+log = logging.getLogger(__name__)
+
+
+def name_ids(db: sqlite3.Connection, names: Iterable[str]) -> dict[str, int]:
+    """The row of each name. New ones are added in the order given, with what their wording suggests."""
+    ids = {}
+    for name in dict.fromkeys(names):
+        row = db.execute("SELECT id FROM names WHERE key = ?", (name_key(name),)).fetchone()
+        ids[name] = row[0] if row else _add(db, tidy_name(name))
+    return ids
+
+
+def _add(db: sqlite3.Connection, label: str) -> int:
+    stage, background = stage_of(label), is_background(label)
+    (name_id,) = db.execute(
+        "INSERT INTO names (key, label, class_name, stage, background) VALUES (?, ?, ?, ?, ?) RETURNING id",
+        (name_key(label), label, label, stage, background),
+    ).fetchone()
+    number_classes(db)
+    if background:
+        log.info('Assumed that "%s" is not a target; `pwd-data classes --target` undoes that.', label)
+    elif stage:
+        log.info('Assumed that "%s" is the %s stage; `pwd-data classes --stage` changes that.', label, stage)
+    return name_id
+
+
+def number_classes(db: sqlite3.Connection) -> None:
+    """Number classes in order of first appearance, so that new ones always come last."""
+    numbers: dict[str, int] = {}
+    rows = db.execute("SELECT id, class_name, background, class_id FROM names ORDER BY id").fetchall()
+    for name_id, class_name, background, old in rows:
+        class_id = None if background else numbers.setdefault(name_key(class_name), len(numbers))
+        if class_id != old:
+            db.execute("UPDATE names SET class_id = ? WHERE id = ?", (class_id, name_id))

@@ -1,0 +1,106 @@
+CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);  -- values are JSON
+
+-- What each label name means. Rows are never deleted, so class ids do not shift.
+CREATE TABLE names (
+    id INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE,
+    label TEXT NOT NULL,
+    class_name TEXT NOT NULL,
+    stage TEXT,
+    background INTEGER NOT NULL,
+    class_id INTEGER  -- NULL for background
+);
+
+CREATE TABLE scenes (
+    id INTEGER PRIMARY KEY,
+    source TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL CHECK (kind IN ('tiled', 'whole', 'mosaic')),
+    folder TEXT NOT NULL,  -- under images/
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    platform TEXT NOT NULL,
+    gsd REAL,
+    rendering TEXT NOT NULL,  -- JSON
+    georeference TEXT,  -- JSON
+    place TEXT CHECK (place IN ('earth', 'grid')),  -- footprints are longitude and latitude, or map units with no CRS
+    accuracy REAL,  -- of the footprints, in metres or those map units
+    given_split TEXT,
+    ground TEXT,  -- what --group-by matched
+    label_file TEXT,
+    digest TEXT,  -- of the source's content
+    pixels_version TEXT,  -- changes when the images must be made again
+    labels_version TEXT
+);
+CREATE INDEX scenes_by_digest ON scenes (digest);
+
+CREATE TABLE images (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    scene_id INTEGER NOT NULL REFERENCES scenes ON DELETE CASCADE,
+    file TEXT NOT NULL UNIQUE,  -- relative to images/
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    x NUMERIC NOT NULL,  -- the window, in the source's upright pixels
+    y NUMERIC NOT NULL,
+    window_width NUMERIC NOT NULL,
+    window_height NUMERIC NOT NULL,
+    footprint BLOB,  -- four corners as eight little-endian doubles
+    checked INTEGER NOT NULL,
+    split TEXT CHECK (split IN ('train', 'val', 'test', 'border')),  -- NULL until it is assigned
+    caption TEXT,
+    view_digest INTEGER  -- of the YOLO label file as last written
+);
+CREATE INDEX images_by_scene ON images (scene_id);
+
+-- One row for every source label, in the source's upright pixels.
+CREATE TABLE labels (
+    id INTEGER PRIMARY KEY,
+    scene_id INTEGER NOT NULL REFERENCES scenes ON DELETE CASCADE,
+    name_id INTEGER NOT NULL REFERENCES names,
+    xmin REAL NOT NULL, ymin REAL NOT NULL, xmax REAL NOT NULL, ymax REAL NOT NULL,
+    polygons TEXT,  -- JSON
+    stage TEXT,  -- from the label's own flags; it overrides the name's
+    estimated_stage TEXT,
+    text TEXT
+);
+CREATE INDEX labels_by_scene ON labels (scene_id);
+
+CREATE TABLE left_out (
+    scene_id INTEGER NOT NULL REFERENCES scenes ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    reason TEXT NOT NULL
+);
+CREATE INDEX left_out_by_scene ON left_out (scene_id);
+
+-- A label as one image shows it, in that image's pixels.
+CREATE TABLE boxes (
+    image_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    label_id INTEGER NOT NULL REFERENCES labels ON DELETE CASCADE,
+    xmin REAL NOT NULL, ymin REAL NOT NULL, xmax REAL NOT NULL, ymax REAL NOT NULL,
+    visible REAL NOT NULL,
+    polygons TEXT,
+    PRIMARY KEY (image_id, label_id)
+) WITHOUT ROWID;
+CREATE INDEX boxes_by_label ON boxes (label_id);
+
+-- Pairs of images that `check` found to show the same ground. They never go to two splits.
+CREATE TABLE links (
+    first_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    second_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    PRIMARY KEY (first_id, second_id)
+) WITHOUT ROWID;
+CREATE INDEX links_by_second ON links (second_id);
+
+-- The images that a mosaic was made from. It is removed when one of them changes or leaves train.
+CREATE TABLE ingredients (
+    mosaic_id INTEGER NOT NULL REFERENCES scenes ON DELETE CASCADE,
+    image_id INTEGER REFERENCES images ON DELETE SET NULL
+);
+CREATE INDEX ingredients_by_mosaic ON ingredients (mosaic_id);
+CREATE INDEX ingredients_by_image ON ingredients (image_id);
+
+-- The images that the YOLO and COCO views list.
+CREATE VIEW listed AS SELECT * FROM images WHERE checked AND split IN ('train', 'val', 'test');
+
+-- Images that left the store and whose files are still to be deleted, so that a killed command leaves none behind.
+CREATE TABLE discarded (file TEXT PRIMARY KEY);
+CREATE TRIGGER discard AFTER DELETE ON images BEGIN INSERT OR IGNORE INTO discarded VALUES (old.file); END;

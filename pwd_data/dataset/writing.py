@@ -1,0 +1,159 @@
+"""Putting scenes into the store and taking them out."""
+
+import contextlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import orjson
+
+from pwd_data.dataset.names import name_ids
+from pwd_data.imagery import Georeference, Rendering
+from pwd_data.labels import Box, Label, LeftOut, Ring
+from pwd_data.stages import name_key
+
+if TYPE_CHECKING:
+    from pwd_data.dataset.store import Dataset
+
+log = logging.getLogger(__name__)
+
+
+class BoxEntry(NamedTuple):
+    """A label as one image shows it."""
+
+    label: int  # index into the scene's labels
+    box: Box
+    visible: float = 1.0
+    polygons: Sequence[Ring] = ()
+
+
+@dataclass
+class ImageEntry:
+    file: str
+    width: int
+    height: int
+    window: tuple[float, float, float, float]
+    checked: bool
+    boxes: list[BoxEntry] = field(default_factory=list)
+    footprint: np.ndarray | None = None
+
+
+@dataclass
+class SceneEntry:
+    """A scene as it is to be stored. schema.sql explains the fields."""
+
+    source: str
+    kind: str
+    folder: str
+    width: int
+    height: int
+    platform: str
+    gsd: float | None = None
+    rendering: Rendering = field(default_factory=Rendering)
+    georeference: Georeference | None = None
+    place: str | None = None
+    accuracy: float | None = None
+    given_split: str | None = None
+    label_file: str | None = None
+    digest: str | None = None
+    pixels_version: str | None = None
+    labels_version: str | None = None
+    images: list[ImageEntry] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    class_order: Sequence[str] = ()
+
+
+_SCENE_COLUMNS = (
+    *("source", "kind", "folder", "width", "height", "platform", "gsd", "rendering", "georeference", "place"),
+    *("accuracy", "given_split", "label_file", "digest", "pixels_version", "labels_version"),
+)
+_IMAGE_COLUMNS = (
+    *("file", "scene_id", "width", "height", "x", "y", "window_width", "window_height", "footprint", "checked"),
+)
+
+
+def _upsert(table: str, columns: Sequence[str]) -> str:
+    updates = ", ".join(f"{column} = excluded.{column}" for column in columns[1:])
+    return (
+        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
+        f"ON CONFLICT ({columns[0]}) DO UPDATE SET {updates} RETURNING id"
+    )
+
+
+_PUT_SCENE, _PUT_IMAGE = _upsert("scenes", _SCENE_COLUMNS), _upsert("images", _IMAGE_COLUMNS)
+
+
+def _json(value: object) -> str | None:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode() if value else None
+
+
+def put_scene(dataset: "Dataset", scene: SceneEntry) -> int:
+    """Add a scene, or replace the one with the same source. Images that stay keep their id and split."""
+    db = dataset.db
+    values = vars(scene) | {"rendering": _json(scene.rendering), "georeference": _json(scene.georeference)}
+    (scene_id,) = db.execute(_PUT_SCENE, [values[column] for column in _SCENE_COLUMNS]).fetchone()
+    _clear_scene(dataset, scene_id, {image.file for image in scene.images})
+
+    used = [label.name for label in scene.labels]
+    used_keys = set(map(name_key, used))
+    ids = name_ids(db, [*(name for name in scene.class_order if name_key(name) in used_keys), *used])
+    (first,) = db.execute("SELECT coalesce(max(id), 0) + 1 FROM labels").fetchone()
+    db.executemany(
+        "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
+        [
+            (first + index, scene_id, ids[label.name], *map(float, label.box), _json(label.polygons), label.stage)
+            for index, label in enumerate(scene.labels)
+        ],
+    )
+    db.executemany("INSERT INTO left_out VALUES (?, ?, ?)", [(scene_id, *label) for label in scene.left_out])
+    for image in scene.images:
+        footprint = None if image.footprint is None else image.footprint.astype("<f8").tobytes()
+        row = (image.file, scene_id, image.width, image.height, *image.window, footprint, image.checked)
+        (image_id,) = db.execute(_PUT_IMAGE, row).fetchone()
+        db.executemany(
+            "INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [(image_id, first + b.label, *map(float, b.box), b.visible, _json(b.polygons)) for b in image.boxes],
+        )
+    if scene.given_split:
+        db.execute("UPDATE images SET split = ? WHERE scene_id = ? AND split IS NULL", (scene.given_split, scene_id))
+    return scene_id
+
+
+def _clear_scene(dataset: "Dataset", scene_id: int, staying: set[str]) -> None:
+    db = dataset.db
+    old = db.execute("SELECT id, file FROM images WHERE scene_id = ?", (scene_id,)).fetchall()
+    db.execute("DELETE FROM left_out WHERE scene_id = ?", (scene_id,))
+    db.execute("DELETE FROM labels WHERE scene_id = ?", (scene_id,))
+    if old:
+        db.executemany("UPDATE ingredients SET image_id = NULL WHERE image_id = ?", [row[:1] for row in old])
+        db.executemany("DELETE FROM images WHERE id = ?", [row[:1] for row in old if row[1] not in staying])
+        db.execute("UPDATE images SET caption = NULL WHERE scene_id = ?", (scene_id,))
+
+
+def drop_stale_mosaics(dataset: "Dataset") -> None:
+    """Remove mosaics that show an image which has changed or is no longer in train."""
+    dropped = dataset.db.execute(
+        "DELETE FROM scenes WHERE id IN (SELECT mosaic_id FROM ingredients LEFT JOIN images i ON i.id = image_id "
+        "WHERE i.split IS NOT 'train')"
+    ).rowcount
+    if dropped:
+        log.info("Removed %d mosaics whose images changed or left train; `pwd-data expand` makes new ones.", dropped)
+
+
+def sweep_files(dataset: "Dataset") -> None:
+    """Delete the files of images that left the store. Anything that a person saved beside them stays."""
+    gone = dataset.db.execute("SELECT file FROM discarded WHERE file NOT IN (SELECT file FROM images)").fetchall()
+    folders = set()
+    for (file,) in gone:
+        image = dataset.root / "images" / file
+        label = (dataset.root / "labels" / file).with_suffix(".txt")
+        for path in (image, image.with_name(f"{image.name}.aux.xml"), label):
+            path.unlink(missing_ok=True)
+        folders |= {image.parent, label.parent}
+    for folder in folders:
+        with contextlib.suppress(OSError):  # it is not empty
+            folder.rmdir()
+    dataset.db.execute("DELETE FROM discarded WHERE file IS NOT NULL")

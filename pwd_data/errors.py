@@ -1,0 +1,34 @@
+"""Every error that a user can cause, under one base class."""
+
+from pathlib import Path
+
+
+class PwdError(Exception):
+    """Something that the user can put right. The message says how."""
+
+
+class UsageError(PwdError, ValueError):
+    """An option or argument has a value that cannot work."""
+
+
+class InputError(PwdError):
+    """A file cannot be used."""
+
+    def __init__(self, path: Path | str, cause: str, remedy: str) -> None:
+        # Passing all three on lets the error be pickled back from a worker.
+        super().__init__(path, cause, remedy)
+        self.path, self.cause, self.remedy = Path(path), cause, remedy
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause.rstrip('.')}. {self.remedy}"
+
+
+class MissingExtraError(PwdError):
+    """An optional part of the toolkit is not installed."""
+
+    def __init__(self, extra: str, module: str) -> None:
+        super().__init__(extra, module)
+        self.extra, self.module = extra, module
+
+    def __str__(self) -> str:
+        return f'This needs {self.module}. In the toolkit\'s folder, run: pip install ".[{self.extra}]"'

@@ -1,0 +1,82 @@
+"""SCPA-Net's network (its Figure 3). With text, SCE and SSRM off it is plain YOLOv10."""
+
+import torch
+from torch import Tensor, nn
+
+from pwd_models.architecture import YOLO_SCALES, Architecture
+from pwd_models.network import Network, Outputs, Targets, cell_centres
+from pwd_models.scpa_net.bodies import TimmBody, YoloBody
+from pwd_models.scpa_net.loss import yolo_loss
+from pwd_models.scpa_net.sce import SCE
+from pwd_models.scpa_net.ssrm import SSRM
+from pwd_models.scpa_net.text import TextBranch
+
+
+class ScpaNet(Network):
+    """SCE and then SSRM on the backbone's deepest output, and text gates on the head's inputs."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.one_to_one = architecture.one_to_one
+        self.body: YoloBody | TimmBody
+        if architecture.backbone in YOLO_SCALES:
+            self.body = YoloBody(architecture.backbone, architecture.classes, one_to_one=self.one_to_one)
+        else:
+            self.body = TimmBody(architecture.backbone, architecture.classes, architecture.width)
+        self.strides = [int(stride) for stride in self.body.head.stride]
+        self.stride = self.strides[-1]
+        channels = self.body.deepest_channels
+        self.sce = SCE(channels) if architecture.sce else nn.Identity()
+        self.ssrm = SSRM(channels, min(256, channels // 2)) if architecture.ssrm else nn.Identity()
+        text_size = architecture.text_size
+        self.text = TextBranch(text_size, channels, self.body.level_channels) if text_size else None
+
+    def forward(self, images: Tensor, text: Tensor | None = None, *, oracle: bool = False) -> Outputs:
+        *shallow, deepest = self.body.encode(images)
+        enhanced = self.sce(deepest)
+        deepest = self.ssrm(enhanced)
+        levels = self.body.merge([*shallow, deepest])
+        alignment = None
+        if self.text is not None:
+            levels = self.text(levels, text if oracle else None)
+            alignment = None if text is None else self.text.alignment(enhanced, text)
+        head = self.body.head
+        heads = self._branch(levels, head.cv2, head.cv3, "")
+        if self.one_to_one:
+            detached = [level.detach() for level in levels]
+            heads |= self._branch(detached, head.one2one_cv2, head.one2one_cv3, "single_")
+        return Outputs(heads, levels, deepest, alignment)
+
+    @staticmethod
+    def _branch(levels: list[Tensor], boxes: nn.ModuleList, scores: nn.ModuleList, prefix: str) -> dict[str, Tensor]:
+        return {
+            prefix + name: torch.cat([layer(level).flatten(2) for layer, level in zip(layers, levels, strict=True)], 2)
+            for name, layers in (("boxes", boxes), ("scores", scores))
+        }
+
+    def decode(self, outputs: Outputs) -> tuple[Tensor, Tensor]:
+        prefix = "single_" if self.one_to_one else ""
+        bins = outputs.heads[prefix + "boxes"].float().unflatten(1, (4, -1)).softmax(2)
+        steps = torch.arange(bins.shape[2], device=bins.device, dtype=torch.float32)
+        reach = (bins * steps[:, None]).sum(2).transpose(1, 2)  # (B, N, 4): cells to the left, top, right, bottom
+        grids = [cell_centres(level, stride) for level, stride in zip(outputs.levels, self.strides, strict=True)]
+        centres = torch.cat(grids)
+        cell = torch.cat([torch.full_like(grid, stride) for grid, stride in zip(grids, self.strides, strict=True)])
+        boxes = torch.cat([centres - reach[..., :2] * cell, centres + reach[..., 2:] * cell], 2)
+        return boxes, outputs.heads[prefix + "scores"].float().transpose(1, 2).sigmoid()
+
+    def detection_loss(self, outputs: Outputs, targets: Targets) -> Tensor:
+        heads, head = outputs.heads, self.body.head
+        loss = yolo_loss(head, heads["boxes"], heads["scores"], outputs.levels, targets, top=10)
+        if self.one_to_one:
+            loss = loss + yolo_loss(head, heads["single_boxes"], heads["single_scores"], outputs.levels, targets, top=1)
+        return loss
+
+    def normalise(self, images: Tensor) -> Tensor:
+        return self.body.normalise(images)
+
+    def pretrainable(self) -> nn.Module:
+        return self.body.pretrainable()
+
+    def output_end(self) -> list[nn.Module]:
+        return [module for module in (self.sce, self.ssrm, self.text, self.body.head) if module is not None]

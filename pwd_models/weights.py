@@ -1,0 +1,105 @@
+"""Reading, fetching and writing weights. No file read here can run code."""
+
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import huggingface_hub as hub
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from pwd_data.errors import InputError
+from pwd_data.files import write_atomically
+from pwd_models.architecture import YOLO_SCALES
+from pwd_models.network import Network
+
+log = logging.getLogger(__name__)
+
+HUB_FILE = "model.safetensors"
+_PATIENCE_SECONDS = 8
+
+
+def default_weights(backbone: str) -> str:
+    """The Hugging Face repository with a backbone's published weights."""
+    if backbone in YOLO_SCALES:
+        return f"jameslahm/{backbone}"
+    import timm
+
+    return timm.get_pretrained_cfg(backbone).hf_hub_id or f"timm/{backbone}"
+
+
+def fetch(repository: str) -> Path:
+    """A repository's weights file, from the local cache if it is there. Gives up quickly when there is no network."""
+    try:
+        cached = hub.try_to_load_from_cache(repository, HUB_FILE)
+        if isinstance(cached, str):
+            return Path(cached)
+        size = hub.get_hf_file_metadata(hub.hf_hub_url(repository, HUB_FILE), timeout=_PATIENCE_SECONDS).size or 0
+        log.info("Downloading %s from Hugging Face (%d MB, once).", repository, size // 10**6)
+        return Path(hub.hf_hub_download(repository, HUB_FILE))
+    except (
+        Exception
+    ) as error:  # The hub passes on its HTTP library's errors, and changes that library between versions.
+        cause = f"it is no file here, and could not be fetched from Hugging Face ({type(error).__name__})"
+        raise InputError(repository, cause, "Check the name and the network, or give a local copy.") from error
+
+
+def locate(source: str) -> Path:
+    """The file that ``source`` names: itself, a run's best weights, a folder's model, or a hub repository's."""
+    path = Path(source)
+    for candidate in (path, path / "best.safetensors", path / HUB_FILE):
+        if candidate.is_file():
+            return candidate
+    if path.exists() or path.suffix in (".pt", ".safetensors"):
+        raise InputError(path, "there are no weights here", "Give a .safetensors or .pt file, or a run folder.")
+    return fetch(source)
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """The tensors of a safetensors file, or of an Ultralytics checkpoint that passes its allow-list."""
+    if path.suffix != ".pt":
+        try:
+            return safetensors.torch.load(path.read_bytes())
+        except SafetensorError as error:
+            raise InputError(path, f"this is no whole safetensors file ({error})", "Copy it again.") from error
+    from pwd_models.yolo import torch_safe_load
+
+    try:
+        checkpoint, _ = torch_safe_load(path.resolve(), safe_only=True)
+        return dict((checkpoint.get("ema") or checkpoint["model"]).state_dict())
+    except (TypeError, KeyError, AttributeError, RuntimeError) as error:
+        cause = "the file is damaged, or holds more than a plain Ultralytics model, which could run code"
+        raise InputError(path, cause, "Use safetensors weights.") from error
+
+
+def write_weights(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    write_atomically(path, safetensors.torch.save(plain))
+
+
+def start_from(network: Network, source: str) -> list[str]:
+    """Copy every tensor of ``source`` that fits into ``network``. Returns the names of the parameters now trained."""
+    offered = {_bare(name): tensor for name, tensor in read_weights(locate(source)).items()}
+
+    def fitting(module: nn.Module) -> dict[str, Tensor]:
+        wanted = module.state_dict()
+        found = {name: offered[_bare(name)] for name in wanted if _bare(name) in offered}
+        return {name: tensor for name, tensor in found.items() if tensor.shape == wanted[name].shape}
+
+    # An earlier run fits the whole network; published weights fit the backbone.
+    module = max(network, network.pretrainable(), key=lambda candidate: len(fitting(candidate)))
+    tensors = fitting(module)
+    if len(tensors) < len(network.pretrainable().state_dict()) / 2:
+        cause = f"only {len(tensors)} of its {len(offered)} tensors fit this network"
+        raise InputError(source, cause, "Name the network that they belong to with --model and --backbone.")
+    module.load_state_dict(tensors, strict=False)
+    log.info("Starting from %s: %d of %d tensors matched.", source, len(tensors), len(module.state_dict()))
+    loaded = {id(parameter) for name, parameter in module.named_parameters() if name in tensors}
+    return [name for name, parameter in network.named_parameters() if id(parameter) in loaded]
+
+
+def _bare(name: str) -> str:
+    """Each wrapper that a YOLO checkpoint was saved through adds one "model." to its names."""
+    return re.sub(r"^(model\.)+", "", name)

@@ -1,0 +1,95 @@
+"""Camera poses of raw drone photos, from their own tags or a POS table. No GIS library is loaded for tags."""
+
+import logging
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from pwd_data.errors import UsageError
+from pwd_data.imagery.camera import COVER_FOCAL_35MM, COVER_HEIGHT_M, Pose, focal_pixels, upright_axes
+from pwd_data.imagery.pose_tags import Recorded, read_tags
+from pwd_data.imagery.scene import Frame
+
+__all__ = ["Pose", "PoseOptions", "PoseReader"]
+
+# Less than this is a take-off from higher ground or an unset field, not a height above trees.
+MIN_HEIGHT_M = 5.0
+REMEDIES = {
+    "height": "Give --flight-height or --ground-elevation.",
+    "focal length": "Give --focal-35mm.",
+    "heading": "Give a --pos table with a yaw column.",
+}
+_COVERS = {
+    "height": f"up to {COVER_HEIGHT_M:g} m is assumed",
+    "focal length": f"a wide {COVER_FOCAL_35MM:g} mm lens is assumed",
+    "heading": "each is taken to cover every direction",
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PoseOptions:
+    """What the user knows about a flight. Each value overrides the photos' own."""
+
+    pos: Path | None = None  # a POS table: one row for each photo
+    flight_height: float | None = None  # metres above the ground
+    ground_elevation: float | None = None  # metres, in the datum of the recorded altitudes
+    focal_35mm: float | None = None
+    crs: str | None = None  # of the POS table's eastings and northings
+    encoding: str | None = None  # of the POS table
+
+    def __post_init__(self) -> None:
+        for option, value in (("--flight-height", self.flight_height), ("--focal-35mm", self.focal_35mm)):
+            if value is not None and not 0 < value < math.inf:
+                raise UsageError(f"{option} must be more than 0, not {value:g}.")
+        if self.ground_elevation is not None and not math.isfinite(self.ground_elevation):
+            raise UsageError("--ground-elevation must be a number of metres.")
+
+
+class PoseReader:
+    """Reads the poses of one command's photos, and says once what it had to assume."""
+
+    def __init__(self, options: PoseOptions | None = None) -> None:
+        self.options = options or PoseOptions()
+        self._said: set[str] = set()
+        self._table = None
+        if self.options.pos:
+            from pwd_data.imagery.pos_table import PosTable
+
+            self._table = PosTable(self.options.pos, self.options.crs, self.options.encoding)
+
+    def read(self, path: Path, frame: Frame, announce: bool = True) -> Pose | None:
+        """The pose of a photo, or None if nothing gives its position. `announce`: log what footprints assume."""
+        size, options = (frame.width, frame.height), self.options
+        known = read_tags(path, size)
+        if self._table and (row := self._table.find(path)):
+            known = Recorded(*(own if listed is None else listed for own, listed in zip(known, row, strict=True)))
+        elif self._table:
+            self._say_once("unlisted", f"{options.pos} has no row for some photos, such as {path.name}.")
+        if known.lonlat is None:
+            return None
+        focal_px = focal_pixels(options.focal_35mm, size) if options.focal_35mm else known.focal_px
+        axes = None if known.axes is None else upright_axes(known.axes, frame.orientation)
+        pose = Pose(*known.lonlat, size, focal_px, axes, self._height(known), known.altitude)
+        if announce:
+            for name in pose.missing:
+                message = f"Some photos, such as {path.name}, record no {name}: {_COVERS[name]}. {REMEDIES[name]}"
+                self._say_once(name, message)
+            if pose.sees_horizon:
+                message = f"Some photos, such as {path.name}, are oblique: each is taken to cover all ground around it."
+                self._say_once("oblique", message)
+        return pose
+
+    def _height(self, known: Recorded) -> float | None:
+        if self.options.flight_height:
+            return self.options.flight_height
+        height = known.height
+        if self.options.ground_elevation is not None and known.altitude is not None:
+            height = known.altitude - self.options.ground_elevation
+        return height if height is not None and height >= MIN_HEIGHT_M else None
+
+    def _say_once(self, topic: str, message: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            log.warning(message)

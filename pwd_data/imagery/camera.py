@@ -11,6 +11,7 @@ COVER_HEIGHT_M, COVER_FOCAL_35MM = 350.0, 24.0
 GPS_ERROR_M, ATTITUDE_ERROR, HEIGHT_ERROR_SHARE = 3.0, math.radians(2), 0.1
 # Past this angle from straight down, a small tilt moves the ground point too far for it to mean anything.
 MAX_SLANT = math.radians(70)
+NADIR_AXES = np.diag([1.0, -1.0, -1.0])  # straight down, north at the top
 _EQUATOR_RADIUS_M, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.694_379_990_14e-3
 
 
@@ -26,6 +27,7 @@ class Pose:
     height: float | None = None  # above the ground
     altitude: float | None = None  # above sea level
     distortion: float = 0.0  # radial: a point at r focal lengths from the centre belongs at r·(1 + distortion·r²)
+    heading_in_doubt: bool = False  # others of its flight were recorded wrongly, and this one could not be checked
 
     @property
     def gsd(self) -> float | None:
@@ -65,7 +67,7 @@ class Pose:
         """(..., 3): the direction in which each pixel looks. Without a heading, the top of the photo is north."""
         plane = self.image_plane(pixels)
         plane = plane * (1 + self.distortion * (plane**2).sum(axis=-1, keepdims=True))
-        return np.insert(plane, 2, 1, axis=-1) @ (gimbal_axes(0, -90, 0) if self.axes is None else self.axes)
+        return np.insert(plane, 2, 1, axis=-1) @ (NADIR_AXES if self.axes is None else self.axes)
 
     def offsets(self, pixels: ArrayLike, height: ArrayLike | None = None) -> np.ndarray:
         """(..., 2) metres east and north of the camera where pixels meet ground that is `height` below it."""
@@ -89,7 +91,7 @@ class Pose:
         Where the pose does not say which ground a box shows, a square around all the ground that it might show.
         """
         corners = box_corners(boxes)
-        if not self.missing and not self.sees_horizon:
+        if not (self.missing or self.sees_horizon or self.heading_in_doubt):
             return self.to_lonlat(corners)
         return self.shifted(self._reach(corners)[:, None, None] * np.array([(-1, 1), (1, 1), (1, -1), (-1, -1)]))
 

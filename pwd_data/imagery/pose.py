@@ -2,6 +2,9 @@
 
 import logging
 import math
+from collections.abc import Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +12,7 @@ from pwd_data.errors import UsageError
 from pwd_data.imagery.camera import COVER_FOCAL_35MM, COVER_HEIGHT_M, Pose, focal_pixels, upright_axes
 from pwd_data.imagery.pose_tags import Recorded, read_tags
 from pwd_data.imagery.scene import Frame
+from pwd_data.workers import worker_count
 
 __all__ = ["Pose", "PoseOptions", "PoseReader"]
 
@@ -59,8 +63,25 @@ class PoseReader:
 
             self._table = PosTable(self.options.pos, self.options.crs, self.options.encoding)
 
-    def read(self, path: Path, frame: Frame, announce: bool = True) -> Pose | None:
-        """The pose of a photo, or None if nothing gives its position. `announce`: log what footprints assume."""
+    def read_all(self, photos: Mapping[Path, Frame], executor: Executor | None = None) -> dict[Path, Pose | None]:
+        """Poses whose footprints can be relied on: headings are checked against overlapping neighbours."""
+        poses = {path: self.read(path, frame) for path, frame in photos.items()}
+        checkable = {path: pose for path, pose in poses.items() if pose and pose.gsd and not pose.sees_horizon}
+        if len(checkable) > 1:
+            from pwd_data.imagery.headings import check_headings
+
+            with nullcontext(executor) if executor else ThreadPoolExecutor(worker_count()) as pool:
+                poses.update(check_headings(checkable, pool))
+        for path, pose in poses.items():
+            some = f"Some photos, such as {path.name},"
+            for name in pose.missing if pose else ():
+                self._say_once(name, f"{some} record no {name}: {_COVERS[name]}. {REMEDIES[name]}")
+            if pose and pose.sees_horizon:
+                self._say_once("oblique", f"{some} are oblique: each is taken to cover all the ground around it.")
+        return poses
+
+    def read(self, path: Path, frame: Frame) -> Pose | None:
+        """The pose of a photo as it is recorded, or None if nothing gives its position."""
         size, options = (frame.width, frame.height), self.options
         known = read_tags(path, size)
         if self._table and (row := self._table.find(path)):
@@ -71,15 +92,7 @@ class PoseReader:
             return None
         focal_px = focal_pixels(options.focal_35mm, size) if options.focal_35mm else known.focal_px
         axes = None if known.axes is None else upright_axes(known.axes, frame.orientation)
-        pose = Pose(*known.lonlat, size, focal_px, axes, self._height(known), known.altitude)
-        if announce:
-            for name in pose.missing:
-                message = f"Some photos, such as {path.name}, record no {name}: {_COVERS[name]}. {REMEDIES[name]}"
-                self._say_once(name, message)
-            if pose.sees_horizon:
-                message = f"Some photos, such as {path.name}, are oblique: each is taken to cover all ground around it."
-                self._say_once("oblique", message)
-        return pose
+        return Pose(*known.lonlat, size, focal_px, axes, self._height(known), known.altitude)
 
     def _height(self, known: Recorded) -> float | None:
         if self.options.flight_height:

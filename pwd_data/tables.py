@@ -1,0 +1,203 @@
+"""Tables as people save them: CSV in any dialect, and Excel."""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pwd_data.errors import InputError
+from pwd_data.text import MB, check_size, read_bytes, read_text
+
+MAX_TABLE_BYTES = 256 * MB  # unpacked, for Excel
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 1_000
+LONGITUDE = ("longitude", "lon", "long", "lng", "gpslongitude", "经度", "經度", "东经", "経度", "경도")
+LATITUDE = ("latitude", "lat", "gpslatitude", "纬度", "北纬", "緯度", "위도")
+EASTING = ("easting", "east", "东坐标", "横坐标", "東座標", "동향")
+NORTHING = ("northing", "north", "北坐标", "纵坐标", "北座標", "북향")
+_HEADER_SEARCH_ROWS = 50
+_DEGREES = re.compile(
+    r"([NSEW+-]?)\s*(\d+(?:\.\d+)?)\s*[°º度도:]?\s*(?:(\d+(?:\.\d+)?)\s*['′’分분:]?\s*"
+    r"(?:(\d+(?:\.\d+)?)\s*(?:[\"”秒초]|''|′′)?)?)?\s*([NSEW]?)"
+)
+
+Row = tuple[int, list[str]]  # the line in the file, and its cells
+
+
+class NoHeaderError(InputError):
+    """The table lacks the columns that were asked for."""
+
+
+def header_key(name: str) -> str:
+    """The same for "Longitude (°)", "longitude" and " LONGITUDE "."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\W_]", "", re.sub(r"(?<=\w)\s*[(\[/].*|[ _](m|deg|dd)\s*$", "", name))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text, so that codes keep their leading zeros."""
+
+    path: Path
+    header: list[str]
+    rows: list[list[str]]  # each as long as the header
+    lines: list[int]  # where each row is in the file
+
+    def find(self, names: Iterable[str]) -> int | None:
+        """The column with the first of these names that the table has."""
+        keys = [header_key(name) for name in self.header]
+        return next((keys.index(key) for key in map(header_key, names) if key in keys), None)
+
+    def texts(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows]
+
+    def numbers(self, column: int, degrees: bool = False) -> list[float]:
+        """NaN for an empty cell; InputError for one that is no number. With `degrees`, 118°30′15″E is one."""
+        cells = [re.sub("[−–]", "-", unicodedata.normalize("NFKC", cell)).lstrip("'") for cell in self.texts(column)]
+        mark = "," if degrees and not any("." in cell for cell in cells) else self._decimal_mark(column, cells)
+        values = []
+        for line, cell in zip(self.lines, cells, strict=True):
+            try:
+                values.append(_number(cell, mark, degrees) if cell else math.nan)
+            except ValueError as error:
+                cause = f'line {line} has {cell[:40]!r} under "{self.header[column]}", which is not a number'
+                raise InputError(self.path, cause, "Correct that cell, or remove the row.") from error
+        return values
+
+    def _decimal_mark(self, column: int, cells: list[str]) -> str:
+        """One cell that can only be read one way settles it: first from this column, then from any."""
+        for sample in (cells, (cell for row in self.rows for cell in row)):
+            if mark := next(filter(None, map(_certain_mark, sample)), None):
+                return mark
+        for line, cell in zip(self.lines, cells, strict=True):
+            if "," in cell and re.fullmatch(r"[-+]?\d+,\d+", cell):
+                cause = (
+                    f'line {line} has {cell} under "{self.header[column]}": the comma may mark decimals or thousands'
+                )
+                raise InputError(self.path, cause, "Write that column with decimal points and no thousands marks.")
+        return "."
+
+
+def _certain_mark(cell: str) -> str | None:
+    if not re.fullmatch(r"[-+]?[\d.,' ]*\d", cell) or not (marks := re.findall("[.,]", cell)):
+        return None
+    if marks.count(marks[-1]) > 1:
+        return {".": ",", ",": "."}[marks[-1]] if re.fullmatch(r"[-+]?\d{1,3}([.,]\d{3})+", cell) else None
+    return None if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell) else marks[-1]
+
+
+def _number(cell: str, mark: str, degrees: bool) -> float:
+    if degrees:
+        cell = cell.replace(",", ".")
+    elif re.fullmatch(rf"[-+]?\d{{1,3}}([^\d{mark}eE]\d{{3}})+([{mark}]\d*)?", cell):
+        cell = re.sub(rf"[^\d{mark}-]", "", cell)
+    try:
+        value = float(cell.replace(",", "."))
+    except ValueError:
+        match = _DEGREES.fullmatch(cell.upper()) if degrees and len(cell) < 40 else None
+        if not match or max(float(match[3] or 0), float(match[4] or 0)) > 60:
+            raise
+        value = sum(float(part or 0) / 60**power for power, part in enumerate(match.group(2, 3, 4)))
+        value *= -1 if {match[1], match[5]} & set("SW-") else 1
+    if not math.isfinite(value):
+        raise ValueError(cell)
+    return value
+
+
+def read_table(path: Path, wanted: Sequence[Mapping[str, Sequence[str]]], encoding: str | None = None) -> Table:
+    """Read a .csv, .txt or .xlsx file from the row that holds its header.
+
+    `wanted` lists the sets of columns that would do, each column with the names that it may have:
+    `[{"longitude": LONGITUDE, "latitude": LATITUDE}]`. Raises NoHeaderError if no row has one of the sets.
+    """
+    choices = [[{header_key(name) for name in names} for names in choice.values()] for choice in wanted]
+
+    def is_header(cells: list[str]) -> bool:
+        keys = {header_key(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 100}
+        return any(all(names & keys for names in choice) for choice in choices)
+
+    if path.suffix.lower() == ".xls":
+        raise InputError(path, "it is in Excel's format from before 2007", "Save it as .xlsx or CSV.")
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        tables = _excel_tables(path, is_header)
+    else:
+        tables = _text_tables(path, encoding, is_header)
+    if not tables:
+        names = "; or ".join(" and ".join(choice) for choice in wanted)
+        raise NoHeaderError(path, "no header row names the columns that are needed", f"Name them {names}.")
+    if any(table.header != tables[0].header for table in tables):
+        raise InputError(path, "several of its sheets hold such a table", "Save the one to use as a file of its own.")
+    rows, lines = [row for t in tables for row in t.rows], [line for t in tables for line in t.lines]
+    return Table(path, tables[0].header, rows, lines)
+
+
+def _table(path: Path, rows: Iterator[Row], is_header: Callable[[list[str]], bool]) -> Table | None:
+    filled = ((line, [cell.strip() for cell in cells]) for line, cells in rows if "".join(cells).strip())
+    header = next((cells for _, cells in islice(filled, _HEADER_SEARCH_ROWS) if is_header(cells)), None)
+    if header is None:
+        return None
+    header = header[: max(index for index, name in enumerate(header[:MAX_COLUMNS]) if name) + 1]
+    table = Table(path, header, [], [])
+    for line, cells in filled:
+        if len(table.rows) == MAX_ROWS:
+            raise InputError(path, f"it is past the limit of {MAX_ROWS:,} rows", "Divide it into smaller files.")
+        if any(cells[len(header) :]) and path.suffix.lower() not in (".xlsx", ".xlsm"):
+            cause = f"line {line} has more cells than the header, perhaps from decimal commas"
+            raise InputError(path, cause, "Name every column, and save it with semicolons or with decimal points.")
+        cells = (cells + [""] * len(header))[: len(header)]
+        if cells != header and not _is_remark(cells):
+            table.rows.append(cells)
+            table.lines.append(line)
+    return table
+
+
+def _is_remark(cells: list[str]) -> bool:
+    """A comment, a total, or a note that stands alone in its row."""
+    first = next(filter(None, cells), "")
+    if cells[0].startswith("# ") or header_key(first) in ("total", "sum", "合计", "总计", "合計", "합계"):
+        return True
+    return not any(cells[1:]) and not re.fullmatch(r"[-+\d.,]+", first)
+
+
+def _text_tables(path: Path, encoding: str | None, is_header: Callable[[list[str]], bool]) -> list[Table]:
+    text = read_text(path, encoding, MAX_TABLE_BYTES)
+    try:
+        # The right delimiter is the one that makes a header appear.
+        for delimiter in ",;\t|， ":
+            reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+            if table := _table(path, _numbered(reader), is_header):
+                return [table]
+    except csv.Error as error:
+        raise InputError(path, f"it is not a readable table ({error})", "Save it again as CSV.") from error
+    return []
+
+
+def _numbered(reader: Any) -> Iterator[Row]:
+    for cells in reader:
+        yield reader.line_num, cells
+
+
+def _excel_tables(path: Path, is_header: Callable[[list[str]], bool]) -> list[Table]:
+    from openpyxl import load_workbook
+
+    data = io.BytesIO(read_bytes(path, MAX_TABLE_BYTES))
+    try:
+        check_size(path, sum(member.file_size for member in zipfile.ZipFile(data).infolist()), MAX_TABLE_BYTES)
+        with warnings.catch_warnings(action="ignore"):
+            tables = []
+            for sheet in load_workbook(data, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some programs record them wrongly
+                cells = (["" if v is None else str(v) for v in row] for row in sheet.iter_rows(values_only=True))
+                if sheet.sheet_state == "visible" and (table := _table(path, enumerate(cells, 1), is_header)):
+                    tables.append(table)
+            return tables
+    except (zipfile.BadZipFile, OSError, KeyError, ValueError, TypeError, SyntaxError) as error:
+        raise InputError(path, f"it is not a readable workbook ({error})", "Save it again as .xlsx or CSV.") from error

@@ -1,0 +1,49 @@
+"""Reading a user's text file, within a limit on its size."""
+
+import os
+from pathlib import Path
+
+from pwd_data.errors import InputError, UsageError
+
+MB = 2**20
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except LookupError as error:
+        raise UsageError(f"--encoding must be a name such as gbk, cp949 or cp932, not {encoding!r}.") from error
+
+
+def check_size(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        cause = f"its {size / MB:,.0f} MB is past the limit of {limit // MB:,} MB for such a file"
+        raise InputError(path, cause, "Divide it into smaller files.")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb", buffering=0) as file:
+            check_size(path, os.fstat(file.fileno()).st_size, limit)
+            return file.read()
+    except OSError as error:
+        raise InputError(path, f"it cannot be read ({error.strerror})", "Check its name and permissions.") from error
+
+
+def decode(path: Path, data: bytes, encoding: str | None) -> str:
+    try:
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise encoding_error(path, encoding) from error
+
+
+def encoding_error(path: Path, encoding: str | None) -> InputError:
+    remedy = (
+        "Name its encoding: --encoding gbk (Chinese Windows), --encoding cp949 (Korean), --encoding cp932 (Japanese) "
+        "or --encoding utf-16."
+    )
+    return InputError(path, f"its text is not {encoding or 'UTF-8'}", remedy)
+
+
+def read_text(path: Path, encoding: str | None, limit: int) -> str:
+    return decode(path, read_bytes(path, limit), encoding)

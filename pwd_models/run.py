@@ -1,10 +1,12 @@
 """The run folder: what training leaves behind, and all that prediction needs. Reading one needs no torch."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pwd_data.dataset import Sample
 from pwd_data.errors import InputError
 from pwd_data.files import write_atomically
 from pwd_models.architecture import Architecture
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 RUNS = Path("runs")
 SETTINGS = "settings.json"
+_TRAIN_IMAGES = "train_images.txt"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Imagery:
     colour_std: list[float]
     colour_spread: list[float]
     """The standard deviation of the images' own means."""
+    gsds: list[float] = field(default_factory=list)
+    """The median ground resolution of each platform that has one."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,16 @@ class Run:
         del values["folder"]
         write_atomically(self.folder / SETTINGS, json.dumps(values, indent=2, ensure_ascii=False, default=str))
 
+    def remember_images(self, samples: Iterable[Sample]) -> None:
+        """Record what is trained on, since a later split may move those images to val or test."""
+        write_atomically(self.folder / _TRAIN_IMAGES, "\n".join(map(_image_key, samples)))
+
+    def trained_on(self, samples: Iterable[Sample]) -> int:
+        """How many of these images the run was trained on."""
+        path = self.folder / _TRAIN_IMAGES
+        seen = set(path.read_text(encoding="utf-8").splitlines()) if path.is_file() else set()
+        return sum(_image_key(sample) in seen for sample in samples)
+
     def load_detector(self, device: str = "cpu") -> "Detector":
         """The best weights, ready to detect."""
         import torch
@@ -117,3 +132,7 @@ def newest_run() -> Path:
     if not started:
         raise InputError(RUNS, "there is no run here", "Run pwd-models train first, or give --run.")
     return max(started, key=lambda folder: started[folder])
+
+
+def _image_key(sample: Sample) -> str:
+    return json.dumps([sample.source, *sample.window], ensure_ascii=False)

@@ -49,7 +49,7 @@ def check_headings(photos: Mapping[Path, Pose], executor: Executor) -> dict[Path
 
 
 def turn_to_match(poses: Sequence[Pose], matches: Mapping[tuple[int, int], Match], paths: Sequence[Path]) -> list[Pose]:
-    """The poses with the headings that matched pairs show, where those differ from the recorded ones or there are none."""
+    """The poses with the headings that matched pairs show, where the recorded ones are wrong or missing."""
     votes: list[list[complex]] = [[] for _ in poses]
     for (first, second), match in matches.items():
         if _apart(poses[first], poses[second]):

@@ -13,7 +13,7 @@ MAX_FEATURES = 1200
 _MIN_MATCHES, _MIN_AGREEING_SHARE = 12, 0.25
 _DISTINCTNESS = 0.85
 # Treetops shift against the ground between two photos, so matches agree only this closely, as a share of the side.
-_PARALLAX_SHARE = 0.03
+_PARALLAX_SHARE, _RELIEF_SHARE, _LINE_SHARE = 0.03, 0.15, 0.004
 
 
 class Features(NamedTuple):
@@ -55,8 +55,15 @@ def match_features(first: Features, second: Features, side: int) -> Match | None
     )
     if similarity is None or agree.sum() < max(_MIN_MATCHES, _MIN_AGREEING_SHARE * len(rows)):
         return None
-    rows = rows[agree.ravel() > 0]
-    return Match(rows, best[rows], similarity) if 0.2 < np.hypot(*similarity[0, :2]) < 5 else None
+    if not 0.2 < np.hypot(*similarity[0, :2]) < 5:
+        return None
+    # Hilltops and valleys miss the similarity by more, but still lie on their epipolar lines.
+    own, theirs = first.pixels[rows], second.pixels[best[rows]]
+    near = np.linalg.norm(own @ similarity[:, :2].T + similarity[:, 2] - theirs, axis=1) < _RELIEF_SHARE * side
+    _, on_line = cv2.findFundamentalMat(own[near], theirs[near], cv2.FM_RANSAC, _LINE_SHARE * side)
+    has_lines = on_line is not None and on_line.sum() >= agree.sum() / 2
+    rows = rows[near][on_line.ravel() > 0] if has_lines else rows[agree.ravel() > 0]
+    return Match(rows, best[rows], similarity)
 
 
 def overlapping(poses: Sequence[Pose]) -> list[list[int]]:

@@ -1,5 +1,6 @@
 """Recognising a label file by its content."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -41,4 +42,20 @@ def read_drawings(file: Path, encoding: str | None, class_names: ClassNames) -> 
             return createml.read(file, document)
         is_labelme = isinstance(document, dict) and ("shapes" in document or "imagePath" in document)
         drawing = labelme.read(file, document) if is_labelme else None
+    if drawing and not drawing.class_order:
+        drawing.class_order = class_names.order_in(file.parent)
     return [drawing] if drawing else None
+
+
+def is_geojson(file: Path) -> bool:
+    """A collection, that is: a single feature beside a scene is its catalogue entry."""
+    try:
+        with file.open("rb") as opened:
+            return file.suffix.lower() == ".json" and bool(re.search(rb'"features"\s*:\s*\[', opened.read(4096)))
+    except OSError:
+        return False  # reading its labels reports it
+
+
+def unknown_format(file: Path) -> InputError:
+    remedy = "Save it as LabelMe, Pascal VOC, CreateML, YOLO or COCO, or as a GIS layer such as a .geojson file."
+    return InputError(file, "it holds no labels in a known format", remedy)

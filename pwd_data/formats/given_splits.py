@@ -78,7 +78,7 @@ class ListedSplits:
     def _read_list(self, file: Path, index: ImageIndex) -> list[Path]:
         images, missing = [], []
         for line in filter(str.strip, read_text(file, self._encoding, MAX_TEXT_BYTES).splitlines()):
-            found = index.at(joined(file.parent, line)) or nearest(index.ending_in(line), file)
+            found = index.at(joined(file.parent, line)) or nearest(index.called(line), file)
             if len(found) == 1:
                 images += found
             else:

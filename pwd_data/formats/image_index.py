@@ -1,6 +1,7 @@
 """Finding the image that a name inside a file means. Only images that were given can be found."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -19,35 +20,48 @@ def joined(folder: Path, name: str) -> Path:
 
 class ImageIndex:
     def __init__(self, images: Iterable[Path]) -> None:
-        # Under every ending of its path, with and without the suffix, so that no look-up searches.
-        self._by_ending: dict[tuple[str, ...], list[Path]] = {}
-        self._by_stem: dict[tuple[str, ...], list[Path]] = {}
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        self._by_path: dict[str, list[Path]] = defaultdict(list)
+        self._by_ending: dict[str, dict[tuple[str, ...], list[Path]]] = {}
         for image in images:
-            parts = tuple(map(key, image.parts))
-            stem = parts[-1].rpartition(".")[0] or parts[-1]
-            for start in range(len(parts)):
-                self._by_ending.setdefault(parts[start:], []).append(image)
-                self._by_stem.setdefault((*parts[start:-1], stem), []).append(image)
+            self._by_stem[key(image.stem)].append(image)
+            self._by_path[key(str(image))].append(image)
 
     def at(self, path: Path) -> list[Path]:
         """The image at exactly this place, in any letter case."""
-        found = self._by_ending.get(tuple(map(key, path.parts)), [])
+        found = self._by_path.get(key(str(path)), [])
         return [path] if path in found else found
 
-    def ending_in(self, name: str) -> list[Path]:
-        """The images that share the longest ending with `name`, whose suffix may be missing or have changed."""
+    def called(self, name: str) -> list[Path]:
+        """The images that share the longest ending with a written path. Its suffix may be missing or have changed."""
         *folders, last = [key(part) for part in parts_of(name)] or [""]
-        for table, file in ((self._by_ending, last), (self._by_stem, last), (self._by_stem, last.rpartition(".")[0])):
-            for start in range(len(folders) + 1):
-                if found := table.get((*folders[start:], file)):
-                    return found
-        return []
+        found = self.with_stem(folders, last) or self.with_stem(folders, last.rpartition(".")[0])
+        return [image for image in found if key(image.name) == last] or found
+
+    def with_stem(self, folders: Iterable[str], stem: str) -> list[Path]:
+        """Of the images with this stem, those whose own folders end most like `folders`."""
+        stem = key(stem)
+        images = self._by_stem.get(stem, [])
+        if len(images) < 2:
+            return images
+        # Every flight has a DJI_0001, so these are looked up and not searched.
+        if stem not in self._by_ending:
+            self._by_ending[stem] = defaultdict(list)
+            for image in images:
+                for ending in _endings(image.parent.parts):
+                    self._by_ending[stem][ending].append(image)
+        return next(filter(None, map(self._by_ending[stem].get, _endings(folders))))
+
+
+def _endings(folders: Iterable[str]) -> list[tuple[str, ...]]:
+    parts = tuple(map(key, folders))[-16:]
+    return [parts[start:] for start in range(len(parts) + 1)]
 
 
 def nearest(images: list[Path], file: Path) -> list[Path]:
     """Those that share the deepest folder with `file`."""
     if len(images) > 1:
         for folder in file.parents:
-            if inside := [image for image in images if image.is_relative_to(folder)]:
+            if inside := [image for image in images if image.parts[: len(folder.parts)] == folder.parts]:
                 return inside
     return images

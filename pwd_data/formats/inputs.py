@@ -11,7 +11,7 @@ from pwd_data.errors import InputError
 from pwd_data.formats import labelme
 from pwd_data.formats.documents import read_json
 from pwd_data.imagery import Frame
-from pwd_data.labels import Annotation, LeftOut
+from pwd_data.labels import Annotation, LeftOut, Ring
 from pwd_data.stages import name_key
 
 # Reads one file's labels for one image, given its frame and metres per pixel. None if the file has none for it.
@@ -30,6 +30,7 @@ class Input:
     embedded: bool = False  # `image` is a LabelMe file that holds the only copy of the image
     claims: list[Claim] = field(default_factory=list, repr=False)
     encoding: str | None = None
+    area: tuple[tuple[Ring, ...], ...] | None = field(default=None, repr=False)  # the part of it inside --area
 
     def image_bytes(self) -> bytes:
         """The image inside an `embedded` input."""
@@ -48,6 +49,8 @@ class Input:
                 if not _agree(found[0], other, frame):
                     cause = f"{found[0].file} and {other.file} give it different labels"
                     raise InputError(self.image, cause, "Name the right one with --labels, or move the other away.")
+        if found and self.area is not None and found[0].area != ():
+            found[0].area = self.area
         return found[0] if found else None
 
 

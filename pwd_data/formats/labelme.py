@@ -116,7 +116,7 @@ def embedded_image(file: Path, document: dict[str, Any]) -> bytes:
         raise InputError(file, "the image inside it is damaged", "Put the image beside it.") from error
 
 
-def label_json(sample: "Sample", class_names: Sequence[str], image_name: str) -> bytes:
+def label_json(sample: "Sample", class_names: Sequence[str]) -> bytes:
     """A file that labelme 7 accepts: the true size, two-point rectangles and an `imageData` key."""
     shapes = []
     for index, label in enumerate(labels_of(sample, class_names)):
@@ -136,7 +136,7 @@ def label_json(sample: "Sample", class_names: Sequence[str], image_name: str) ->
         "version": _WRITTEN_VERSION,
         "flags": {},
         "shapes": shapes,
-        "imagePath": image_name,
+        "imagePath": sample.file,
         "imageData": None,
     }
     size = {"imageHeight": sample.height, "imageWidth": sample.width}

@@ -10,10 +10,10 @@ from pathlib import Path
 from pwd_data.errors import InputError
 from pwd_data.formats.folders import DRAWING_SUFFIXES, LAYER_SUFFIXES, Folder, Folders, is_label_folder, key
 from pwd_data.formats.given_splits import split_by_place
-from pwd_data.formats.image_index import joined
+from pwd_data.formats.image_index import ImageIndex, joined
 from pwd_data.formats.voc import MAX_XML_BYTES, parse_xml
 from pwd_data.formats.yolo_sets import YAML_SUFFIXES
-from pwd_data.text import read_text
+from pwd_data.text import read_bytes, read_text
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,10 @@ class Origin(Enum):
     WALKED = auto()  # in a folder of the sources
     NEARBY = auto()  # beside an image that was named
 
+    @property
+    def is_named(self) -> bool:
+        return self not in (Origin.WALKED, Origin.NEARBY)
+
 
 @dataclass
 class Sources:
@@ -38,6 +42,14 @@ class Sources:
     walked: dict[Path, str | None] = field(default_factory=dict)  # folders, with the split that they name
     data_yamls: list[Path] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
+    only_named: bool = False  # --labels was given, so what lies beside the images is not read
+    _index: ImageIndex | None = None
+    _spare_roots: set[Path] = field(default_factory=set)
+
+    @property
+    def index(self) -> ImageIndex:
+        self._index = self._index or ImageIndex(self.images | self.spare)
+        return self._index
 
     def add_sources(self, paths: Sequence[Path]) -> None:
         for path in self._existing(paths):
@@ -56,6 +68,7 @@ class Sources:
         self._choose_mosaics_or_sheets()
 
     def add_labels(self, paths: Sequence[Path]) -> None:
+        self.only_named = any(Path(path).suffix.lower() not in YAML_SUFFIXES for path in paths)
         for path in self._existing(paths):
             if path.is_dir():
                 files = [file for folder in self._walk(path) for file in label_files_in(folder)]
@@ -66,12 +79,16 @@ class Sources:
                 self.label_files[path] = Origin.OPTION
 
     def add_spare_below(self, root: Path) -> None:
-        for folder in self._walk(root):
+        if root in self._spare_roots:
+            return
+        self._spare_roots.add(root)
+        self._index = None
+        for folder in self.folders.walk(root, self.skip):
             self.spare |= dict.fromkeys(_images_in(folder), split_by_place(self.folders, root, folder.path))
 
     def _add_spare_beside(self, labels: Path) -> None:
         for folder in self.folders.image_folders(labels):
-            self.spare |= dict.fromkeys(_images_in(self.folders[folder]))
+            self.spare |= dict.fromkeys(_images_in(self.folders[folder]), self.walked.get(labels))
 
     def _existing(self, paths: Sequence[Path]) -> list[Path]:
         found = []
@@ -105,7 +122,7 @@ class Sources:
         def is_labelled(image: Path) -> bool:
             places = self.folders.label_folders(image.parent)
             files = [file for place in places for file in self.folders[place].labels.get(key(image.stem), ())]
-            return any(file.suffix.lower() != ".xml" or b"<object" in file.read_bytes() for file in files)
+            return any(file.suffix.lower() != ".xml" or b"<object" in read_bytes(file, MAX_XML_BYTES) for file in files)
 
         mosaics = {image: _sheets(image) for image in self.images if image.suffix.lower() == ".vrt"}
         for mosaic, members in mosaics.items():

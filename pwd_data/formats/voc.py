@@ -96,10 +96,10 @@ def _rotated(x: float, y: float, width: float, height: float, angle: float) -> R
     return tuple((x + dx * cos - dy * sin, y + dx * sin + dy * cos) for dx, dy in offsets)
 
 
-def label_xml(sample: "Sample", class_names: Sequence[str], image_name: str) -> bytes:
+def label_xml(sample: "Sample", class_names: Sequence[str]) -> bytes:
     """Whole pixels, because many VOC readers call `int` on the text."""
     root = Element("annotation")
-    _fill(root, folder="JPEGImages", filename=image_name)
+    _fill(root, folder="JPEGImages", filename=sample.file)
     _fill(SubElement(root, "size"), width=sample.width, height=sample.height, depth=3)
     _fill(root, segmented=0)
     for index, label in enumerate(labels_of(sample, class_names)):

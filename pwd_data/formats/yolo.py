@@ -25,15 +25,20 @@ _LABEL_ROW = re.compile(rb'^[^\s=:]{1,40}(?:[ \t,;"]++(?:[-+]?[\d.][\d.eE+-]*+|n
 _SLACK = 0.5  # boxes may reach past the image, but values beyond this are pixels or percent
 
 
-def looks_like_labels(data: bytes) -> bool:
+def _looks_like_labels(data: bytes) -> bool:
     start = data[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     return not start or start[:1].isdigit() or bool(_LABEL_ROW.search(start))
+
+
+def starts_with_label(file: Path) -> bool:
+    """A stricter test, for a file that no image has the name of."""
+    return bool(re.match(rb"(\xef\xbb\xbf)?\s*\d+(\s+-?[01]([.,]\d+)?\b){4}", read_bytes(file, MAX_TEXT_BYTES)))
 
 
 def read(file: Path, encoding: str | None, class_names: Callable[[], Sequence[str] | None]) -> Drawing | None:
     """None for other text, such as notes."""
     data = read_bytes(file, MAX_TEXT_BYTES)
-    if not looks_like_labels(data):
+    if not _looks_like_labels(data):
         return None
     lines = decode(file, data, encoding).splitlines()
     check_count(file, len(lines))

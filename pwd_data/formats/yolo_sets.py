@@ -67,18 +67,30 @@ class ClassNames:
     def __init__(self, folders: Folders, encoding: str | None) -> None:
         self._folders, self._encoding = folders, encoding
         self._found: dict[Path, tuple[str, ...] | InputError | None] = {}
+        self._warned: set[Path] = set()
         self.chosen: list[DataYaml] = []  # named outright, so they come first
 
     def of(self, folder: Path) -> tuple[str, ...] | None:
+        found = self._remembered(folder)
+        if isinstance(found, InputError):
+            raise InputError(found.path, found.cause, found.remedy)
+        if found is None and folder not in self._warned:
+            self._warned.add(folder)
+            log.warning("%s: no classes.txt, obj.names or data.yaml names its classes, so numbers stand in.", folder)
+        return found
+
+    def order_in(self, folder: Path) -> tuple[str, ...]:
+        """For formats whose files spell their names out, so that a list only adds the order."""
+        found = self._remembered(folder)
+        return found if isinstance(found, tuple) else ()
+
+    def _remembered(self, folder: Path) -> tuple[str, ...] | InputError | None:
         if folder not in self._found:
             try:
                 self._found[folder] = self._search(folder)
             except InputError as error:
                 self._found[folder] = error
-        found = self._found[folder]
-        if isinstance(found, InputError):
-            raise InputError(found.path, found.cause, found.remedy)
-        return found
+        return self._found[folder]
 
     def _search(self, folder: Path) -> tuple[str, ...] | None:
         for chosen in self.chosen:
@@ -89,8 +101,7 @@ class ClassNames:
         for path in chain[: depth + _LEVELS_UP + 1]:
             if names := self._listed_in(path):
                 return names
-        log.warning("%s: no classes.txt, obj.names or data.yaml names its classes, so numbers stand in.", folder)
-        return None
+        return self.chosen[0].names if self.chosen else None
 
     def data_yamls(self, folder: Path) -> list[DataYaml]:
         files = [file for file in self._folders[folder].lists if file.suffix.lower() in YAML_SUFFIXES]

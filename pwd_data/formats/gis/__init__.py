@@ -1,0 +1,1 @@
+"""Labels with map coordinates. Only this package imports GIS libraries, so photos never wait for them."""

@@ -1,0 +1,152 @@
+"""The features of a GIS file: GeoPackage, Shapefile, GeoJSON, KML, GPX, or a list of points."""
+
+import io
+import warnings
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from pwd_data import tables
+from pwd_data.errors import InputError
+from pwd_data.formats.documents import read_json
+from pwd_data.formats.drawing import MALFORMED, MAX_LABELS, check_count, malformed
+from pwd_data.formats.folders import TABLE_SUFFIXES
+from pwd_data.formats.voc import parse_xml
+from pwd_data.imagery.georeference import WGS84
+from pwd_data.text import MB, check_size, decode, encoding_error, read_bytes
+
+MAX_KML_BYTES = 256 * MB
+FORMAT_NAMES = {".gpkg": "GeoPackage", ".shp": "Shapefile", ".kml": "KML", ".kmz": "KML", ".gpx": "GPX"}
+FORMAT_NAMES |= {".geojson": "GeoJSON", ".json": "GeoJSON"} | dict.fromkeys(TABLE_SUFFIXES, "list of points")
+# GDAL goes by content, and some of its formats can name other files or servers.
+_SIGNATURES = {".gpkg": b"SQLite format 3\0", ".shp": b"\0\0\x27\x0a"}
+_REMEDY = "Export it again from a GIS, as a GeoPackage."
+_DEGREES = {"longitude": tables.LONGITUDE, "latitude": tables.LATITUDE}
+_GRID = {"easting": tables.EASTING, "northing": tables.NORTHING}
+_XY = {
+    "x": ("x", "point_x", "xcoord", "x坐标", "x좌표", "x座標"),
+    "y": ("y", "point_y", "ycoord", "y坐标", "y좌표", "y座標"),
+}
+
+
+@dataclass
+class Features:
+    """One layer of a file."""
+
+    name: str
+    geometries: np.ndarray  # None where a feature has no position
+    fields: dict[str, list[Any]]
+    crs: str | None
+    axes_known: bool = True  # surveyors call the northing X
+
+    def find(self, names: tuple[str, ...]) -> str | None:
+        """The first of these fields that has any value."""
+        fields = {tables.header_key(name): name for name, values in self.fields.items() if any(map(is_filled, values))}
+        return next((fields[key] for key in map(tables.header_key, names) if key in fields), None)
+
+
+def is_filled(value: Any) -> bool:
+    return value is not None and value == value and value != ""  # NaN is GDAL's null for numbers
+
+
+def read_features(file: Path, encoding: str | None) -> list[Features]:
+    suffix = file.suffix.lower()
+    if suffix not in FORMAT_NAMES:
+        raise InputError(file, "it is not a GIS layer", "Give a GeoPackage, Shapefile, GeoJSON or KML file.")
+    if suffix in TABLE_SUFFIXES:
+        return [_point_list(file, encoding)]
+    return [_geojson(file, encoding)] if suffix in (".geojson", ".json") else _through_gdal(file, encoding)
+
+
+def _point_list(file: Path, encoding: str | None) -> Features:
+    table = tables.read_table(file, [_DEGREES, _GRID, _XY], encoding)
+    columns = next(each for each in (_DEGREES, _GRID, _XY) if None not in map(table.find, each.values()))
+    xs, ys = (np.array(table.numbers(table.find(names) or 0, columns is _DEGREES)) for names in columns.values())
+    if columns is _DEGREES and (wrong := np.flatnonzero((abs(xs) > 180) | (abs(ys) > 90))).size:
+        cause = f"line {table.lines[wrong[0]]} has longitude {xs[wrong[0]]:g} and latitude {ys[wrong[0]]:g}"
+        raise InputError(file, f"{cause}, which are impossible", "See whether the columns are swapped, or in metres.")
+    points = shapely.points(xs, ys)
+    points[np.isnan(xs + ys)] = None
+    fields = {name: table.texts(column) for column, name in enumerate(table.header)}
+    return Features(file.stem, points, fields, WGS84 if columns is _DEGREES else None, columns is not _XY)
+
+
+def _geojson(file: Path, encoding: str | None) -> Features:
+    """Not through GDAL, which follows a link to a CRS, and calls coordinates WGS84 even when they are metres."""
+    document = read_json(file, encoding)
+    where, geometries = "it", []
+    try:
+        features = document["features"] if document["type"] == "FeatureCollection" else [document]
+        check_count(file, len(features))
+        crs = CRS.from_user_input(document["crs"]["properties"]["name"]).to_wkt() if document.get("crs") else None
+        properties = [feature.get("properties") or {} for feature in features]
+        fields = {name: [each.get(name) for each in properties] for name in _field_names(properties)}
+        for index, feature in enumerate(features):
+            where = f"feature {index + 1}"
+            geometry = feature.get("geometry", None if feature["type"] == "Feature" else feature)
+            geometries.append(geometry and shapely.geometry.shape(geometry))
+    except (*MALFORMED, CRSError, RecursionError, shapely.errors.ShapelyError) as error:
+        raise malformed(file, where, error) from error
+    return Features(file.stem, np.array([each or None for each in geometries], object), fields, crs)
+
+
+def _field_names(properties: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(name for each in properties for name in each))[: tables.MAX_COLUMNS]
+
+
+def _through_gdal(file: Path, encoding: str | None) -> list[Features]:
+    from pyogrio import errors, list_layers, raw
+
+    suffix, layers = file.suffix.lower(), []
+    # A Shapefile with a .cpg states its own encoding. Without one, GDAL would take Chinese for Latin-1.
+    stated = suffix != ".shp" or _has_companion(file, ".cpg")
+    try:
+        source = _checked_source(file, encoding)
+        with warnings.catch_warnings(action="ignore"):
+            for name, kind in list_layers(source):
+                if kind is None or (suffix == ".gpx" and name != "waypoints"):
+                    continue
+                meta, _, shapes, values = raw.read(
+                    source, name, None if stated else encoding or "utf-8", max_features=MAX_LABELS + 1, force_2d=True
+                )
+                check_count(file, len(shapes))
+                fields = {field: column.tolist() for field, column in zip(meta["fields"], values, strict=True)}
+                geometries = shapely.from_wkb(shapes, on_invalid="fix")
+                layers.append(Features(name, geometries, fields, meta["crs"]))
+    except UnicodeError as error:
+        raise encoding_error(file, encoding) from error
+    except (errors.DataSourceError, errors.DataLayerError, zipfile.BadZipFile, OSError, ValueError) as error:
+        raise InputError(file, f"the layer cannot be read ({str(error)[:300]})", _REMEDY) from error
+    return layers
+
+
+def _has_companion(file: Path, suffix: str) -> bool:
+    return file.with_suffix(suffix).exists() or file.with_suffix(suffix.upper()).exists()
+
+
+def _checked_source(file: Path, encoding: str | None) -> Path | bytes:
+    suffix = file.suffix.lower()
+    if suffix in _SIGNATURES:
+        with file.open("rb") as opened:
+            if not opened.read(16).startswith(_SIGNATURES[suffix]):
+                raise ValueError(f"it is not a {FORMAT_NAMES[suffix]}")
+        for companion in (".shx", ".dbf") if suffix == ".shp" else ():
+            if not _has_companion(file, companion):
+                raise InputError(file, f"its {companion} file is missing", "Copy all files of the same name together.")
+        return file
+    data = read_bytes(file, MAX_KML_BYTES)
+    if suffix == ".kmz":
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        (member,) = [each for each in archive.infolist() if each.filename.lower().endswith(".kml")]
+        check_size(file, member.file_size, MAX_KML_BYTES)
+        data = archive.read(member)
+    text = decode(file, data, encoding).lstrip()
+    if parse_xml(file, text).tag.rpartition("}")[2] not in ("kml", "gpx") or "<OGRVRT" in text:
+        raise ValueError(f"it is not {FORMAT_NAMES[suffix]}")
+    return (text.partition("?>")[2] if text.startswith("<?xml") else text).encode()

@@ -45,3 +45,15 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def size_classes(box_areas: np.ndarray) -> np.ndarray:
     """Indices into SIZE_CLASSES: under 32², 32² to 96², over 96² pixels."""
     return (box_areas >= SMALL_AREA).astype(np.int64) + (box_areas > LARGE_AREA)
+
+
+def overlapping(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Indices into `first` and `second` of the pairs that share area, ordered by `first`, in near linear time."""
+    if len(first) * len(second) <= 100_000:
+        rows, columns = np.nonzero(shared_areas(first, second))
+        return rows, columns
+    import shapely
+
+    rows, columns = shapely.STRtree(shapely.box(*second.T)).query(shapely.box(*first.T))
+    shares_area = areas(clip(first[rows], second[columns])) > 0
+    return rows[shares_area], columns[shares_area]

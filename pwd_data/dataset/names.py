@@ -27,7 +27,7 @@ def _add(db: sqlite3.Connection, label: str) -> int:
     number_classes(db)
     if background:
         log.info('Assumed that "%s" is not a target; `pwd-data classes --target` undoes that.', label)
-    elif stage:
+    elif stage and stage != name_key(label):
         log.info('Assumed that "%s" is the %s stage; `pwd-data classes --stage` changes that.', label, stage)
     return name_id
 

@@ -104,3 +104,6 @@ CREATE VIEW listed AS SELECT * FROM images WHERE checked AND split IN ('train', 
 -- Images that left the store and whose files are still to be deleted, so that a killed command leaves none behind.
 CREATE TABLE discarded (file TEXT PRIMARY KEY);
 CREATE TRIGGER discard AFTER DELETE ON images BEGIN INSERT OR IGNORE INTO discarded VALUES (old.file); END;
+
+-- The label that a mosaic's label is a shrunken copy of. The mosaic goes when that label does.
+CREATE TABLE copies (label_id INTEGER PRIMARY KEY REFERENCES labels ON DELETE CASCADE, original_id INTEGER NOT NULL);

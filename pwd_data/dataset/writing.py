@@ -75,15 +75,17 @@ _IMAGE_COLUMNS = (
 )
 
 
-def _upsert(table: str, columns: Sequence[str]) -> str:
-    updates = ", ".join(f"{column} = excluded.{column}" for column in columns[1:])
+def _upsert(table: str, columns: Sequence[str], *also: str) -> str:
+    updates = ", ".join([*(f"{column} = excluded.{column}" for column in columns[1:]), *also])
     return (
         f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
         f"ON CONFLICT ({columns[0]}) DO UPDATE SET {updates} RETURNING id"
     )
 
 
-_PUT_SCENE, _PUT_IMAGE = _upsert("scenes", _SCENE_COLUMNS), _upsert("images", _IMAGE_COLUMNS)
+_SAME_GROUND = " AND ".join(f"{column} IS excluded.{column}" for column in _IMAGE_COLUMNS[4:])
+_PUT_SCENE = _upsert("scenes", _SCENE_COLUMNS)
+_PUT_IMAGE = _upsert("images", _IMAGE_COLUMNS, f"split = CASE WHEN {_SAME_GROUND} THEN split END")
 
 
 def _json(value: object) -> str | None:
@@ -91,8 +93,12 @@ def _json(value: object) -> str | None:
 
 
 def put_scene(dataset: "Dataset", scene: SceneEntry) -> int:
-    """Add a scene, or replace the one with the same source. Images that stay keep their id and split."""
+    """Add a scene, or replace the one with the same source.
+
+    An image that stays keeps its id. It keeps its split too, unless its ground changed or it has just become checked.
+    """
     db = dataset.db
+    given_before = db.execute("SELECT given_split FROM scenes WHERE source = ?", (scene.source,)).fetchone()
     values = vars(scene) | {"rendering": _json(scene.rendering), "georeference": _json(scene.georeference)}
     (scene_id,) = db.execute(_PUT_SCENE, [values[column] for column in _SCENE_COLUMNS]).fetchone()
     _clear_scene(dataset, scene_id, {image.file for image in scene.images})
@@ -118,7 +124,9 @@ def put_scene(dataset: "Dataset", scene: SceneEntry) -> int:
             [(image_id, first + b.label, *map(float, b.box), b.visible, _json(b.polygons)) for b in image.boxes],
         )
     if scene.given_split:
-        db.execute("UPDATE images SET split = ? WHERE scene_id = ? AND split IS NULL", (scene.given_split, scene_id))
+        # `pwd-data split` may have overruled the source since; only news from the source overrules that in turn.
+        only_new = " AND split IS NULL" if given_before == (scene.given_split,) else ""
+        db.execute(f"UPDATE images SET split = ? WHERE scene_id = ?{only_new}", (scene.given_split, scene_id))
     return scene_id
 
 

@@ -1,0 +1,78 @@
+"""Sharing a scene's labels among its images."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pwd_data import boxes
+from pwd_data.dataset.writing import BoxEntry
+from pwd_data.labels import Annotation, Label, LeftOut, Ring
+from pwd_data.stages import name_key
+
+MIN_VISIBLE = 0.3
+_MIN_LABELLED_SHARE = 0.99  # of a tile; the rest allows for a boundary that was drawn along the scene's edge
+
+
+def usable_labels(annotation: Annotation, width: int, height: int) -> tuple[list[Label], list[LeftOut]]:
+    """The labels clipped to the scene, and all that give no box, with the reason."""
+    labels, left_out, seen = [], list(annotation.left_out), set()
+    for label in annotation.labels:
+        xmin, ymin, xmax, ymax = label.box
+        box = (max(xmin, 0), max(ymin, 0), min(xmax, width), min(ymax, height))
+        if not (xmin < xmax and ymin < ymax):
+            left_out.append(LeftOut(label.name, "no area"))
+        elif not (box[0] < box[2] and box[1] < box[3]):
+            left_out.append(LeftOut(label.name, "outside the image"))
+        elif (identity := (name_key(label.name), label.box, label.polygons, label.stage)) in seen:
+            left_out.append(LeftOut(label.name, "exact duplicate"))
+        else:
+            seen.add(identity)
+            labels.append(label._replace(box=box, polygons=_clip_polygons(label.polygons, (0, 0, width, height))))
+    return labels, left_out
+
+
+def share_labels(labels: Sequence[Label], windows: np.ndarray, scale: tuple[float, float]) -> list[list[BoxEntry]]:
+    """For each window (a box in source pixels), the labels that it shows, in its own pixels."""
+    shown: list[list[BoxEntry]] = [[] for _ in windows]
+    whole = boxes.as_boxes([label.box for label in labels])
+    label, window = boxes.overlapping(whole, windows)
+    parts = boxes.clip(whole[label], windows[window])
+    visible = boxes.areas(parts) / boxes.areas(whole[label])
+    most = np.zeros(len(labels))
+    np.maximum.at(most, label, visible)
+    parts = (parts - windows[window][:, [0, 1, 0, 1]]) / (*scale, *scale)
+    kept = (visible >= MIN_VISIBLE - 1e-9) | (visible == most[label])
+    for index, place, part, share in zip(*(a[kept].tolist() for a in (label, window, parts, visible)), strict=True):
+        polygons = labels[index].polygons
+        if polygons:
+            bounds = windows[place]
+            polygons = tuple(
+                ((np.array(ring) - bounds[:2]) / scale).tolist() for ring in _clip_polygons(polygons, bounds)
+            )
+        shown[place].append(BoxEntry(index, tuple(part), share, polygons))
+    return shown
+
+
+def _clip_polygons(rings: tuple[Ring, ...], bounds: Sequence[float] | np.ndarray) -> tuple[Ring, ...]:
+    left, top, right, bottom = bounds
+    if all(left <= x <= right and top <= y <= bottom for ring in rings for x, y in ring):
+        return rings
+    import shapely
+
+    # Outlines drawn by hand often cross themselves.
+    shapes = shapely.make_valid([shapely.Polygon(ring) for ring in rings if len(ring) >= 3])
+    parts = shapely.get_parts(shapely.get_parts(shapely.intersection(shapes, shapely.box(*bounds))))
+    return tuple(tuple(part.exterior.coords[:-1]) for part in parts if part.area > 0)
+
+
+def were_looked_at(annotation: Annotation | None, windows: np.ndarray) -> np.ndarray:
+    """Which windows are checked. One that reaches past the labelled area may show trees that nobody marked."""
+    if annotation is None or annotation.area is None:
+        return np.full(len(windows), annotation is not None)
+    import shapely
+
+    polygons = [shapely.Polygon(shell, holes) for shell, *holes in annotation.area]
+    area = shapely.union_all(shapely.make_valid(polygons))
+    return shapely.area(shapely.intersection(shapely.box(*windows.T), area)) >= _MIN_LABELLED_SHARE * boxes.areas(
+        windows
+    )

@@ -1,0 +1,84 @@
+"""Opening an input: its pixels' description, its place on the ground and its fingerprint."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pwd_data.errors import InputError
+from pwd_data.files import write_atomically
+from pwd_data.formats import Input
+from pwd_data.imagery import Scene, open_scene
+from pwd_data.imagery.pose import Pose
+from pwd_data.intake.options import ImageOptions
+
+# Survey drones resolve about 3 to 15 cm; the sharpest satellites, 30 cm.
+SATELLITE_FROM_M = 0.25
+_PROBES, _PROBE_BYTES = 16, 16_384
+
+
+@dataclass
+class Source:
+    item: Input
+    scene: Scene
+    digest: str
+    modified: int
+    pose: Pose | None = None
+
+    @classmethod
+    def open(cls, item: Input, options: ImageOptions, scratch: Path) -> "Source":
+        path = item.image
+        try:
+            if item.embedded:
+                path = scratch / f"embedded-{hashlib.sha256(bytes(item.image)).hexdigest()}"
+                write_atomically(path, item.image_bytes())
+            return cls(item, open_scene(path, options.bands), _digest(path), item.image.stat().st_mtime_ns)
+        except InputError as error:
+            raise InputError(item.image if error.path == path else error.path, error.cause, error.remedy) from error
+
+    def settle_resolution(self, options: ImageOptions) -> None:
+        known = options.source_gsd or (self.pose.gsd if self.pose else None)
+        if self.scene.source_pixel_m is None and known:
+            self.scene.source_pixel_m = (known, known)
+        if options.gsd:
+            self.scene.resample(options.gsd)
+
+    @property
+    def native_gsd(self) -> float | None:
+        return math.sqrt(math.prod(self.scene.source_pixel_m)) if self.scene.source_pixel_m else None
+
+    @property
+    def likely_platform(self) -> str:
+        if self.pose or self.native_gsd is None:
+            return "uav" if self.pose else "unknown"
+        return "satellite" if self.native_gsd >= SATELLITE_FROM_M else "uav"
+
+    def locate(self, windows: np.ndarray) -> tuple[str | None, float | None, list[np.ndarray | None]]:
+        """The place, accuracy and footprints of boxes of source pixels, as the store keeps them."""
+        corners = windows[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+        place = self.scene.frame.georeference
+        if place and place.crs:
+            # The corners of a map projection's rectangle can lie off the Earth.
+            return "earth", place.accuracy_m, list(np.nan_to_num(place.to_lonlat(corners), posinf=0, neginf=0))
+        if place:
+            pixel = np.linalg.norm(np.diff(place.to_map([(0, 0), (1, 0)]), axis=0))
+            return "grid", float(20 * pixel), list(place.to_map(corners))  # in unknown units, allow for half a crown
+        if self.pose:
+            return "earth", self.pose.accuracy_m, list(self.pose.footprints(windows))
+        return None, None, [None] * len(windows)
+
+
+def _digest(path: Path) -> str:
+    """Equal for copies of a file. A large one is only sampled, so that an 18 GB scene is not read twice."""
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        if size <= _PROBES * _PROBE_BYTES:
+            digest.update(file.read())
+        else:
+            for probe in range(_PROBES):
+                file.seek(probe * (size - _PROBE_BYTES) // (_PROBES - 1))
+                digest.update(file.read(_PROBE_BYTES))
+    return digest.hexdigest()[:32]

@@ -1,0 +1,88 @@
+"""Giving a split to every image that has none, and moving no other."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from pwd_data.dataset import BORDER, SPLITS, Dataset
+from pwd_data.splitting.balance import SET_ASIDE, TEST, TRAIN, UNASSIGNED, VAL, Balance
+from pwd_data.splitting.carving import Carver
+from pwd_data.splitting.dealing import deal_regions
+from pwd_data.splitting.ground import Ground
+from pwd_data.splitting.layout import Layout
+
+DEFAULT_RATIOS = (0.8, 0.1, 0.1)
+_NAMES = (*SPLITS, BORDER, None)
+_FEW_IMAGES = 300  # with so few, one block decides much, and trying several times is cheap
+
+log = logging.getLogger(__name__)
+
+
+def assign_splits(dataset: Dataset, keep_runs: bool = True) -> None:
+    """Uses the ratios and seed that the dataset remembers."""
+    if not dataset.db.execute("SELECT 1 FROM images WHERE split IS NULL").fetchone():
+        return
+    ground = Ground(dataset)
+    before = np.array([_NAMES.index(split) for split in ground.splits])
+    free = before == UNASSIGNED
+    layout = Layout(ground, np.concatenate([ground.by_position(free), ground.by_content()]), keep_runs)
+    balance = Balance(ground, dataset.setting("ratios", DEFAULT_RATIOS))
+    after = _assign(before, layout, balance, np.random.default_rng(dataset.setting("seed", 0)))
+    dataset.db.executemany(
+        "UPDATE images SET split = ? WHERE id = ?",
+        zip((_NAMES[split] for split in after[free]), ground.ids[free].tolist(), strict=True),
+    )
+    if layout.in_runs[free].any():
+        log.info(
+            "Some images have no position, so runs of consecutive names were kept together. Where two runs meet they "
+            "may still overlap: `pwd-data check` finds that from the pixels. --pos or --group-by settles it."
+        )
+
+
+def _assign(before: np.ndarray, layout: Layout, balance: Balance, random: np.random.Generator) -> np.ndarray:
+    free = before == UNASSIGNED
+    start, bound = _follow_earlier(before, layout)
+    best = deal_regions(start, layout, balance, random)
+    if balance.is_fair(balance.totals(best)):
+        return best
+    # Too few regions to share out: the large ones start in train, and blocks are cut from them.
+    sizes = np.bincount(layout.regions)[layout.regions]
+    large = sizes > 1.5 * len(before) * balance.ratios[balance.ratios > 0].min()
+    start = deal_regions(np.where((start == UNASSIGNED) & large, TRAIN, start), layout, balance, random)
+    carver = Carver(layout, balance, free & ~bound, random)
+    wanted = [split for split in (VAL, TEST) if balance.ratios[split]]
+    orders: Sequence[list[int]] = [wanted, wanted[::-1]] if len(before) <= _FEW_IMAGES else [wanted]
+    trials = [best, *(carver.carve(start, order) for order in orders)]
+    return min(trials, key=lambda trial: float(balance.cost(balance.totals(trial))))
+
+
+def _follow_earlier(before: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """Assign the regions that hold images of earlier commands. Also returns which new images had no choice."""
+    free, count = before == UNASSIGNED, len(before)
+    held = np.eye(5, dtype=np.int64)[before][:, : TEST + 1]
+    in_region, in_atom, beside = (np.zeros((count, 3), np.int64) for _ in range(3))
+    np.add.at(in_region, layout.regions, held)
+    np.add.at(in_atom, layout.atoms, held)
+    both_ways = np.concatenate([layout.pairs, layout.pairs[:, ::-1]])
+    earlier = both_ways[before[both_ways[:, 1]] <= TEST]
+    np.add.at(beside, (earlier[:, 0], before[earlier[:, 1]]), 1)
+
+    votes = in_region[layout.regions]
+    # A large new scene that merely touches val must not follow it whole.
+    newcomers = np.bincount(layout.regions, free, count)[layout.regions]
+    outgrows = newcomers > np.maximum(2 * votes.sum(axis=1), count / 20)
+    result = np.where(free & votes.any(axis=1), np.where(outgrows, TRAIN, votes.argmax(axis=1)), before)
+
+    claims = (beside + in_atom[layout.atoms]) > 0
+    bound = free & claims.any(axis=1)
+    result[bound] = np.where(claims[bound].sum(axis=1) > 1, SET_ASIDE, claims[bound].argmax(axis=1))
+    # Where two new images now disagree, the larger split gives way.
+    for loser in (TRAIN, TEST):
+        mine, theirs = result[both_ways].T
+        result[both_ways[free[both_ways[:, 0]] & (mine == loser) & (theirs <= TEST) & (theirs != loser), 0]] = SET_ASIDE
+    # An atom that was pulled two ways stays in one of them.
+    leading = np.full(count, -1)
+    np.maximum.at(leading, layout.atoms[result <= TEST], result[result <= TEST])
+    result[free & (result <= TEST) & (result != leading[layout.atoms])] = SET_ASIDE
+    return result, bound

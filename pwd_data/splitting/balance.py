@@ -1,0 +1,80 @@
+"""How good an assignment is: splits of the asked size, alike in what they hold, with little ground lost."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pwd_data import boxes
+from pwd_data.splitting.ground import Ground
+from pwd_data.stages import STAGES
+
+TRAIN, VAL, TEST, SET_ASIDE, UNASSIGNED = range(5)
+_IMAGES, _TARGETS = 0, 1  # columns of the contents
+_MOST_CLASSES = 16
+# A split without images or targets is useless, so that outweighs any imbalance; train matters most, then val.
+_VITAL = 10.0
+_SPLIT_IMPORTANCE = np.array([[9.0], [3.0], [1.0]])
+# The part of its due images and targets that train, val and test must each get from whole scenes.
+_FAIR_PART = np.array([(0.7, 0.5), (0.4, 0.25), (0.4, 0.25)])
+
+
+class Balance:
+    def __init__(self, ground: Ground, ratios: Sequence[float]) -> None:
+        self.ratios = np.asarray(ratios, float)
+        rows = ground.db.execute(
+            "SELECT b.image_id, n.class_id, (b.xmax - b.xmin) * (b.ymax - b.ymin), "
+            "CASE coalesce(l.stage, n.stage) WHEN ? THEN 0 WHEN ? THEN 1 WHEN ? THEN 2 ELSE 3 END "
+            "FROM boxes b JOIN labels l ON l.id = b.label_id JOIN names n ON n.id = l.name_id "
+            "WHERE n.class_id IS NOT NULL",
+            STAGES,
+        )
+        table = np.fromiter(rows, np.dtype((float, 4)))
+        table = table[np.isin(table[:, 0], ground.ids[ground.checked])]
+        image = ground.indices(table[:, 0])
+
+        def per_image(kinds: np.ndarray, images: np.ndarray = image) -> np.ndarray:
+            known, kinds = np.unique(kinds, return_inverse=True)
+            counts = np.zeros((len(ground), len(known)))
+            np.add.at(counts, (images, kinds), 1)
+            return counts
+
+        platforms = np.empty(len(ground), object)
+        for scene in ground.scenes:
+            platforms[scene.images] = scene.platform
+        targets = np.bincount(image, minlength=len(ground))
+        counted = ground.checked if ground.checked.any() else ~ground.checked
+        # Columns, the weight of their imbalance, and the cost of a split that has none.
+        groups = [
+            (counted[:, None], 1.5, _VITAL),
+            (targets[:, None], 1.5, _VITAL),
+            ((ground.checked & (targets == 0))[:, None], 0.1, 0.3),
+            (~counted[:, None], 0.5, 0.05),
+            (per_image(np.minimum(table[:, 1], _MOST_CLASSES)), 0.6, 0.2),
+            (per_image(boxes.size_classes(table[:, 2])), 0.3, 0.01),
+            (per_image(table[:, 3]), 0.3, 0.02),
+            (per_image(platforms[counted].astype(str), np.flatnonzero(counted)), 0.6, 0.2),
+        ]
+        self.contents = np.hstack([columns for columns, _, _ in groups]).astype(float)  # (images, kinds)
+        self.total = self.contents.sum(axis=0)
+        widths = [columns.shape[1] for columns, _, _ in groups]
+        present = self.total > 0
+        self.weights = np.repeat([weight / max(c.shape[1], 1) for c, weight, _ in groups], widths) * present
+        absence = np.repeat([cost / max(c.shape[1], 1) for c, _, cost in groups], widths) * present
+        self._absence = absence * np.where(absence == _VITAL, _SPLIT_IMPORTANCE, 1) * (self.ratios[:, None] > 0)
+
+    def totals(self, assignment: np.ndarray) -> np.ndarray:
+        """(3, kinds): what each split holds."""
+        return np.stack([self.contents[assignment == split].sum(axis=0) for split in (TRAIN, VAL, TEST)])
+
+    def cost(self, totals: np.ndarray) -> np.ndarray:
+        """Lower is better. Takes (..., 3, kinds), so that many candidates are judged at once."""
+        kept = totals.sum(axis=-2)
+        wanted = self.ratios[:, None]
+        imbalance = ((totals / np.maximum(kept, 1)[..., None, :] - wanted) ** 2 / np.maximum(wanted, 1e-6)).sum(axis=-2)
+        lost = 1 - kept / np.maximum(self.total, 1)
+        return (imbalance + lost) @ self.weights + ((totals < 0.5) * self._absence).sum(axis=(-2, -1))
+
+    def is_fair(self, totals: np.ndarray) -> bool:
+        """Whether each split has targets and roughly its share, so that cutting scenes is not worth the loss."""
+        columns = [_IMAGES, _TARGETS]
+        return bool((totals[:, columns] >= self.total[columns] * self.ratios[:, None] * _FAIR_PART).all())

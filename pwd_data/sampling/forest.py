@@ -16,7 +16,7 @@ CONFUSER_NAME = "Notree"
 # Red, green, blue and near-infrared, which falls as a tree dies.
 _FLOOR, _PINE, _BROADLEAF = (30, 42, 28, 70), (62, 98, 58, 170), (82, 120, 58, 200)
 _SOIL, _ROOF = (168, 134, 98, 120), (186, 72, 56, 110)
-_DISEASED = {"early": (148, 150, 62, 140), "middle": (166, 98, 56, 105), "late": (168, 162, 156, 80)}
+_DISEASED = {"early": (148, 150, 62, 140), "middle": (166, 98, 56, 105), "late": (166, 163, 155, 80)}
 
 _SPACING = 40  # between trees, in pixels
 _HEALTHY_RADII, _DISEASED_RADII, _CONFUSER_RADII = (19, 31), (13, 36), (30, 60)
@@ -79,7 +79,7 @@ def _paint_canopy(bands: np.ndarray, rng: np.random.Generator) -> None:
 
 
 def _tints(rng: np.random.Generator, count: int) -> np.ndarray:
-    return rng.uniform(0.85, 1.12, (count, 1)) * rng.uniform(0.95, 1.05, (count, 4))
+    return rng.uniform(0.85, 1.12, (count, 1)) * rng.uniform(0.97, 1.03, (count, 4))
 
 
 def _plant(

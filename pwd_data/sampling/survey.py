@@ -15,9 +15,9 @@ from pwd_data.sampling.forest import Forest, paint_forest
 from pwd_data.windows import Window
 
 _SCENE_SIZE = (4224, 3200)  # eight by six tiles of the default size
-# Stands with no disease at both ends and in the middle, so that every split can have empty tiles.
+# Stands with no disease, so that every split can have empty tiles: in a corner of each photo too.
 _HEALTHY_STANDS = (Window(0, 0, 640, 1152), Window(3584, 2048, 640, 1152), Window(2048, 1024, 640, 640))
-_PHOTO_SIZE, _PHOTO_CROWNS = (1664, 1152), (54, 54, 54, 0)
+_PHOTOS, _PHOTO_SIZE, _PHOTO_CROWNS = 4, (1664, 1152), 45
 _CORNER, _GSD = (111.3, 30.6), 0.1
 # The sensor's response: haze lifts blue the most.
 _DARK_LEVELS, _GAIN = {"blue": 310, "green": 240, "red": 170, "nir": 120}, 8
@@ -39,12 +39,13 @@ def sample(folder: Path | str, seed: int = 0) -> SampleResult:
     if seed < 0:
         raise UsageError(f"--seed must be 0 or more, not {seed}.")
     scene = Path(folder) / "scene.tif"
-    photos = [scene.parent / "photos" / f"photo_{number + 1}.jpg" for number in range(len(_PHOTO_CROWNS))]
-    first_seed = seed * (len(photos) + 1)
+    photos = [scene.parent / "photos" / f"photo_{number + 1}.jpg" for number in range(_PHOTOS)]
+    first_seed = seed * (_PHOTOS + 1)
     forests = [paint_forest(*_SCENE_SIZE, first_seed, healthy=_HEALTHY_STANDS)]
     files = _scene_files(scene, forests[0], _CORNER, _GSD)
-    for photo, crowns in zip(photos, _PHOTO_CROWNS, strict=True):
-        forests.append(paint_forest(*_PHOTO_SIZE, first_seed + len(forests), crowns))
+    for number, photo in enumerate(photos):
+        stand = Window(1024 * (number % 2), 512 * (number // 2), 640, 640)
+        forests.append(paint_forest(*_PHOTO_SIZE, first_seed + number + 1, _PHOTO_CROWNS, [stand]))
         files |= _photo_files(photo, forests[-1])
     _save(files)
     return SampleResult(scene, photos, sum(len(f.crowns) for f in forests), sum(len(f.confusers) for f in forests))
@@ -93,7 +94,7 @@ def _photo_files(path: Path, forest: Forest) -> dict[Path, bytes]:
 
 
 def _labelme(image: Path, forest: Forest, shape_type: str) -> bytes:
-    shapes = [
+    shapes: list[dict] = [
         {
             "label": label.name,
             "points": label.polygons[0] if shape_type == "polygon" else [label.box[:2], label.box[2:]],

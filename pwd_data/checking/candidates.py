@@ -1,0 +1,62 @@
+"""Which images are worth comparing: those that share landmarks. Found by hashing, not by trying every pair."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+
+from pwd_data.checking.landmarks import CODE_BITS
+
+_MAX_DISTANCE = 22  # bits in which the codes of one spot may differ
+
+_ROUNDS = 60
+_MIN_VOTES = 4
+_PARTNERS = 24  # for each image, which keeps the work linear however many images look alike
+_CHUNK = 2**20
+
+
+def candidate_pairs(codes: np.ndarray, owners: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """(n, 2) image indices, in order. Takes every landmark's code and image, and each image's frame.
+
+    Images of one frame have known positions relative to each other, so they are never paired.
+    """
+    rng = np.random.default_rng(0)
+    votes = sparse.csr_array((len(frames), len(frames)), dtype=np.int32)
+    for _ in range(_ROUNDS if len(codes) else 0):
+        first, second = owners[_alike_landmarks(codes, rng)]
+        wanted = frames[first] != frames[second]
+        votes += sparse.coo_array((np.ones(wanted.sum(), np.int32), (first[wanted], second[wanted])), votes.shape)
+    both_ways = (votes + votes.T).tocoo()
+    image, partner, count = (values[both_ways.data >= _MIN_VOTES] for values in (*both_ways.coords, both_ways.data))
+    order = np.lexsort((-count, image))
+    rank = np.arange(len(order)) - np.searchsorted(image[order], image[order])
+    best = order[rank < _PARTNERS]
+    return np.unique(np.sort(np.column_stack([image[best], partner[best]]), axis=1), axis=0)
+
+
+def _alike_landmarks(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(2, n) indices of landmarks that agree on a random choice of bits, and nearly so on the rest."""
+    index_bits = len(codes).bit_length()
+    # More landmarks need more bits to tell them apart; neighbouring bits of a code often agree, hence the factor.
+    chosen = rng.permutation(CODE_BITS) < math.ceil(1.25 * index_bits)
+    mask, mixers = np.packbits(chosen).view(np.uint64), rng.integers(2**63, size=2, dtype=np.uint64) * 2 + 1
+    low = np.uint64(2**index_bits - 1)
+    shuffle = rng.integers(low, dtype=np.uint64, endpoint=True)  # so that ties meet other neighbours each round
+
+    # One number holds a landmark's hash and its index, so a plain sort brings equal hashes together.
+    keys = np.arange(len(codes), dtype=np.uint64)
+    for start in range(0, len(keys), _CHUNK):
+        part = np.s_[start : start + _CHUNK]
+        bits = codes[part] & mask
+        bits = (bits ^ bits >> 32) * mixers
+        keys[part] ^= shuffle | (bits[:, 0] + bits[:, 1]) & ~low
+    keys.sort()
+
+    found = []
+    for start in range(0, len(keys), _CHUNK):
+        run = keys[start : start + _CHUNK + 1]
+        tied = np.flatnonzero(run[:-1] ^ run[1:] <= low)
+        pairs = (run[np.array([tied, tied + 1])] & low ^ shuffle).astype(np.int64)
+        distance = np.bitwise_count(codes.take(pairs[0], axis=0) ^ codes.take(pairs[1], axis=0))
+        found.append(pairs[:, distance[:, 0] + distance[:, 1] <= _MAX_DISTANCE])
+    return np.concatenate(found, axis=1)

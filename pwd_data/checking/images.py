@@ -1,0 +1,53 @@
+"""Reading every image once, to find the broken ones and fingerprint the rest."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import simplejpeg
+
+from pwd_data.checking.findings import Finding
+from pwd_data.dataset import Dataset
+from pwd_data.progress import track
+from pwd_data.workers import in_order, worker_count
+
+
+class Picture(NamedTuple):
+    """A sound image that shows something, and is not a mosaic."""
+
+    id: int
+    path: Path
+    frame: int  # equal for images whose positions are known relative to each other
+    digest: bytes
+
+
+def read_images(store: Dataset) -> tuple[list[Picture], list[Finding]]:
+    rows = store.db.execute(
+        "SELECT i.id, i.file, i.width, i.height, s.kind, iif(s.place = 'earth', -1, s.id) "
+        "FROM images i JOIN scenes s ON s.id = i.scene_id ORDER BY i.file"
+    ).fetchall()
+
+    def inspect(row: tuple) -> Picture | Finding | None:
+        image_id, file, width, height, kind, frame = row
+        path = store.root / "images" / file
+        try:
+            data = path.read_bytes()
+            found_height, found_width, *_ = simplejpeg.decode_jpeg_header(data)
+            if (found_width, found_height) != (width, height):
+                message = f"It is {found_width}×{found_height} pixels, but its labels are for {width}×{height}."
+                return Finding("broken_image", message, file)
+            # The smallest decode still walks all of the data.
+            preview = simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1)
+        except OSError as error:
+            return Finding("broken_image", f"It cannot be read: {error.strerror}.", file)
+        except ValueError as error:
+            return Finding("broken_image", f"It is damaged or cut short: {error}.", file)
+        if kind == "mosaic" or np.ptp(preview) <= 1:
+            return None
+        return Picture(image_id, path, frame, hashlib.sha256(data).digest())
+
+    with ThreadPoolExecutor(worker_count()) as pool:
+        outcomes = list(track(in_order(pool, inspect, rows), "Reading images", len(rows)))
+    return [o for o in outcomes if isinstance(o, Picture)], [o for o in outcomes if isinstance(o, Finding)]

@@ -16,7 +16,8 @@ from .console import say
 
 _MODEL_LIBRARIES = {
     *("torch", "torchvision", "ultralytics", "timm", "transformers", "safetensors"),
-    *("lightning_fabric", "faster_coco_eval", "matplotlib"),
+    *("lightning_fabric", "faster_coco_eval", "matplotlib", "huggingface_hub"),
+    *("onnx", "onnxruntime", "onnxscript", "openvino"),
 }
 
 

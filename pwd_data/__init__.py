@@ -1,1 +1,55 @@
-"""Datasets for pine wilt detection from drone and satellite imagery."""
+"""Datasets for pine wilt detection from drone and satellite imagery. Each command of `pwd-data` is a function here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pwd_data.anchors import fit_anchors as fit_anchors
+    from pwd_data.checking import check as check
+    from pwd_data.classifying import classes as classes
+    from pwd_data.converting import convert as convert
+    from pwd_data.counting import stats as stats
+    from pwd_data.dataset import Dataset as Dataset
+    from pwd_data.describing import build_text as build_text
+    from pwd_data.errors import InputError as InputError
+    from pwd_data.errors import PwdError as PwdError
+    from pwd_data.errors import UsageError as UsageError
+    from pwd_data.expanding import expand as expand
+    from pwd_data.exporting import export as export
+    from pwd_data.formats import LabelOptions as LabelOptions
+    from pwd_data.imagery.pose import PoseOptions as PoseOptions
+    from pwd_data.intake import ImageOptions as ImageOptions
+    from pwd_data.reporting import report as report
+    from pwd_data.sampling import sample as sample
+    from pwd_data.splitting import split as split
+    from pwd_data.tiling import tile as tile
+
+# Loaded on first use, so that one command does not pay for the libraries of all the others.
+_HOMES = {
+    "fit_anchors": "anchors",
+    "check": "checking",
+    "classes": "classifying",
+    "convert": "converting",
+    "stats": "counting",
+    "Dataset": "dataset",
+    "build_text": "describing",
+    "InputError": "errors",
+    "PwdError": "errors",
+    "UsageError": "errors",
+    "expand": "expanding",
+    "export": "exporting",
+    "LabelOptions": "formats",
+    "PoseOptions": "imagery.pose",
+    "ImageOptions": "intake",
+    "report": "reporting",
+    "sample": "sampling",
+    "split": "splitting",
+    "tile": "tiling",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -33,7 +33,8 @@ def account_for_labels(db: sqlite3.Connection, scene_ids: Collection[int] | None
     fates = db.execute(
         "SELECT n.background, (SELECT coalesce(max(CASE WHEN NOT checked THEN 1 WHEN split IN ('train', 'val', 'test') "
         "THEN 3 ELSE 2 END), 0) FROM boxes b JOIN images i ON i.id = b.image_id WHERE b.label_id = l.id), count(*) "
-        "FROM labels l JOIN names n ON n.id = l.name_id WHERE scene_id IN (SELECT value FROM json_each(?)) GROUP BY 1, 2",
+        "FROM labels l JOIN names n ON n.id = l.name_id "
+        "WHERE scene_id IN (SELECT value FROM json_each(?)) GROUP BY 1, 2",
         chosen,
     )
     counts: Counter[str] = Counter()

@@ -29,7 +29,7 @@ CREATE TABLE scenes (
     label_file TEXT,
     digest TEXT,  -- of the source's content
     pixels_version TEXT,  -- changes when the images must be made again
-    labels_version TEXT
+    labels_version TEXT  -- changes with anything else; set once the command that added the scene has finished
 );
 CREATE INDEX scenes_by_digest ON scenes (digest);
 

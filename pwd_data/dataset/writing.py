@@ -59,7 +59,6 @@ class SceneEntry:
     label_file: str | None = None
     digest: str | None = None
     pixels_version: str | None = None
-    labels_version: str | None = None
     images: list[ImageEntry] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
@@ -68,7 +67,7 @@ class SceneEntry:
 
 _SCENE_COLUMNS = (
     *("source", "kind", "folder", "width", "height", "platform", "gsd", "rendering", "georeference", "place"),
-    *("accuracy", "given_split", "label_file", "digest", "pixels_version", "labels_version"),
+    *("accuracy", "given_split", "label_file", "digest", "pixels_version"),
 )
 _IMAGE_COLUMNS = (
     *("file", "scene_id", "width", "height", "x", "y", "window_width", "window_height", "footprint", "checked"),
@@ -84,7 +83,7 @@ def _upsert(table: str, columns: Sequence[str], *also: str) -> str:
 
 
 _SAME_GROUND = " AND ".join(f"{column} IS excluded.{column}" for column in _IMAGE_COLUMNS[4:])
-_PUT_SCENE = _upsert("scenes", _SCENE_COLUMNS)
+_PUT_SCENE = _upsert("scenes", _SCENE_COLUMNS, "labels_version = NULL")
 _PUT_IMAGE = _upsert("images", _IMAGE_COLUMNS, f"split = CASE WHEN {_SAME_GROUND} THEN split END")
 
 

@@ -1,9 +1,9 @@
 """One scene on its way into the dataset. Its files wait in a scratch folder until all of it has been read."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from pathlib import Path
 
-from pwd_data import boxes
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import put_scene
 from pwd_data.errors import InputError
@@ -21,7 +21,7 @@ class Job:
     def __init__(self, plan: Plan, scratch: Path, executor: Executor) -> None:
         self.plan, scene = plan, plan.source.scene
         self.waiting = {window: scratch / plan.images[window].file.replace("/", "%") for window in plan.missing}
-        is_new = not plan.earlier or plan.earlier.pixels_version != plan.entry.pixels_version
+        is_new = len(plan.missing) == len(plan.images)
         worth_seeing = not isinstance(scene, Photo) and (plan.entry.kind == "tiled" or scene.rendering.low is not None)
         self.preview = Preview(scene.width, scene.height) if is_new and worth_seeing else None
         self.futures: list[Future[Cut]] = [
@@ -29,6 +29,13 @@ class Job:
             for piece in scene.pieces(plan.missing, worker_count())
         ]
         self.nodata_tiles = 0
+
+    def report_to(self, advance: Callable[[float], None]) -> None:
+        """Advance a bar by 1 in all, as the pieces end."""
+        pieces = len(self.futures)
+        for future in self.futures:
+            future.add_done_callback(lambda _: advance(1 / pieces))
+        advance(0 if pieces else 1)
 
     def finish(self, dataset: Dataset) -> int:
         """Wait for the pixels, then store the scene. Returns its id; raises InputError, having stored nothing."""
@@ -43,9 +50,9 @@ class Job:
             raise
         written = {window for cut in cuts for window in cut.written}
         images = {w: image for w, image in plan.images.items() if w in written or w not in self.waiting}
-        self.nodata_tiles = len(plan.images) - len(images)
+        self.nodata_tiles, plan.images = len(plan.images) - len(images), images
         entry.images = list(images.values())
-        bounds = boxes.as_boxes([window.box for window in images]) * (*scene.scale, *scene.scale)
+        bounds = plan.source.bounds(list(images))
         for image, shown in zip(entry.images, share_labels(entry.labels, bounds, scene.scale), strict=True):
             image.boxes = shown
 

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from pwd_data.files import safe_name
+from pwd_data.windows import Window
 
 # These say nothing about a source. And Ultralytics finds labels by replacing the last "images" in a path.
 _LAYOUT_FOLDERS = frozenset({"images", "image", "img", "jpegimages", "train", "val", "valid", "validation", "test"})
@@ -35,6 +36,10 @@ class Namer:
         file = next(file for file in files if file.casefold() not in self._files)
         self._files.add(file.casefold())
         return file
+
+
+def tile_file(folder: str, window: Window) -> str:
+    return f"{folder}/{folder}_x{window.x:05}_y{window.y:05}.jpg"
 
 
 def _variants(name: str) -> Iterator[str]:

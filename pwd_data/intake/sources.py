@@ -2,17 +2,20 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from pwd_data import boxes
 from pwd_data.errors import InputError
 from pwd_data.files import write_atomically
 from pwd_data.formats import Input
 from pwd_data.imagery import Scene, open_scene
 from pwd_data.imagery.pose import Pose
 from pwd_data.intake.options import ImageOptions
+from pwd_data.windows import Window
 
 # Survey drones resolve about 3 to 15 cm; the sharpest satellites, 30 cm.
 SATELLITE_FROM_M = 0.25
@@ -54,6 +57,10 @@ class Source:
         if self.pose or self.native_gsd is None:
             return "uav" if self.pose else "unknown"
         return "satellite" if self.native_gsd >= SATELLITE_FROM_M else "uav"
+
+    def bounds(self, windows: Sequence[Window]) -> np.ndarray:
+        """Windows of the resampled scene as boxes of source pixels."""
+        return boxes.as_boxes([window.box for window in windows]) * (*self.scene.scale, *self.scene.scale)
 
     def locate(self, windows: np.ndarray) -> tuple[str | None, float | None, list[np.ndarray | None]]:
         """The place, accuracy and footprints of boxes of source pixels, as the store keeps them."""

@@ -72,7 +72,7 @@ class Balance:
         wanted = self.ratios[:, None]
         imbalance = ((totals / np.maximum(kept, 1)[..., None, :] - wanted) ** 2 / np.maximum(wanted, 1e-6)).sum(axis=-2)
         lost = 1 - kept / np.maximum(self.total, 1)
-        return (imbalance + lost) @ self.weights + ((totals < 0.5) * self._absence).sum(axis=(-2, -1))
+        return (imbalance + lost / 2) @ self.weights + ((totals < 0.5) * self._absence).sum(axis=(-2, -1))
 
     def is_fair(self, totals: np.ndarray) -> bool:
         """Whether each split has targets and roughly its share, so that cutting scenes is not worth the loss."""

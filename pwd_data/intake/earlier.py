@@ -1,0 +1,39 @@
+"""Recognising a source that an earlier command added."""
+
+import hashlib
+import sqlite3
+from pathlib import Path
+from typing import NamedTuple
+
+_MOST_COPIES_TRIED = 8
+
+
+class Earlier(NamedTuple):
+    id: int
+    source: str
+    kind: str
+    folder: str
+    platform: str
+    label_file: str | None
+    pixels_version: str
+    labels_version: str | None  # None if the command that added it was cut short
+
+    def files(self, db: sqlite3.Connection) -> list[str]:
+        return [file for (file,) in db.execute("SELECT file FROM images WHERE scene_id = ?", (self.id,))]
+
+
+def find_earlier(db: sqlite3.Connection, path: Path, digest: str) -> Earlier | None:
+    """By path, or else by content if the file has moved: otherwise a moved survey would be added twice."""
+    select = f"SELECT {', '.join(Earlier._fields)} FROM scenes WHERE"
+    if row := db.execute(f"{select} source = ?", (str(path),)).fetchone():
+        return Earlier(*row)
+    for row in db.execute(f"{select} digest = ? LIMIT {_MOST_COPIES_TRIED}", (digest,)).fetchall():
+        if not Path(row[1]).exists():
+            db.execute("UPDATE scenes SET source = ? WHERE id = ?", (str(path), row[0]))
+            return Earlier(*row)
+    return None
+
+
+def version_of(*parts: object) -> str:
+    """A short text that changes when any of these plain values does."""
+    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]

@@ -62,19 +62,20 @@ class Table:
     def numbers(self, column: int, degrees: bool = False) -> list[float]:
         """NaN for an empty cell; InputError for one that is no number. With `degrees`, 118°30′15″E is one."""
         cells = [re.sub("[−–]", "-", unicodedata.normalize("NFKC", cell)).lstrip("'") for cell in self.texts(column)]
-        mark = "," if degrees and not any("." in cell for cell in cells) else self._decimal_mark(column, cells)
+        mark = "." if degrees else self._decimal_mark(column, cells)
         values = []
         for line, cell in zip(self.lines, cells, strict=True):
             try:
                 values.append(_number(cell, mark, degrees) if cell else math.nan)
             except ValueError as error:
-                cause = f'line {line} has {cell[:40]!r} under "{self.header[column]}", which is not a number'
+                cause = f'line {line} has {cell[:40]!r} under "{self.header[column]}", which is not clearly a number'
                 raise InputError(self.path, cause, "Correct that cell, or remove the row.") from error
         return values
 
     def _decimal_mark(self, column: int, cells: list[str]) -> str:
         """One cell that can only be read one way settles it: first from this column, then from any."""
-        for sample in (cells, (cell for row in self.rows for cell in row)):
+        others = (cell for row in self.rows for cell in row) if any("," in cell for cell in cells) else ()
+        for sample in (cells, others):
             if mark := next(filter(None, map(_certain_mark, sample)), None):
                 return mark
         for line, cell in zip(self.lines, cells, strict=True):
@@ -97,6 +98,8 @@ def _certain_mark(cell: str) -> str | None:
 def _number(cell: str, mark: str, degrees: bool) -> float:
     if degrees:
         cell = cell.replace(",", ".")
+    elif mark == "," and "." in cell and not _certain_mark(cell):
+        raise ValueError("among decimal commas, 118.125 could be a thousand times itself")
     elif re.fullmatch(rf"[-+]?\d{{1,3}}([^\d{mark}eE]\d{{3}})+([{mark}]\d*)?", cell):
         cell = re.sub(rf"[^\d{mark}-]", "", cell)
     try:

@@ -1,6 +1,7 @@
 """Finding the images to add, each with its labels and the split that it already has."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pwd_data.errors import InputError
@@ -14,6 +15,7 @@ from pwd_data.formats.options import LabelOptions
 from pwd_data.formats.pairing import pair_by_content
 from pwd_data.formats.sources import Origin, Sources
 from pwd_data.formats.yolo_sets import ClassNames, read_data_yaml
+from pwd_data.imagery import read_frame
 
 
 def find_inputs(sources: Sequence[Path], options: LabelOptions, skip: Path | None = None) -> Inputs:
@@ -31,7 +33,7 @@ def find_inputs(sources: Sequence[Path], options: LabelOptions, skip: Path | Non
     claims.pair_namesakes()
     pair_by_content(claims)
     areas = {}
-    if claims.layers or options.area:
+    if options.area or _layers_matter(claims):
         from pwd_data.formats.gis.placing import place_layers
 
         areas = place_layers(claims)
@@ -47,6 +49,17 @@ def find_inputs(sources: Sequence[Path], options: LabelOptions, skip: Path | Non
         chosen = [claim for origin, claim in pairs if origin.is_named] or [claim for _, claim in pairs]
         items.append(Input(image, splits[image], image in embedded, chosen, options.encoding, areas.get(image)))
     return Inputs(items, found.problems, claims.unplaced)
+
+
+def _layers_matter(claims: Claims) -> bool:
+    """A table of camera positions beside plain photos should not cost the import of the GIS libraries."""
+    if any(origin.is_named or file in claims.owners for file, origin in claims.layers.items()):
+        return True
+    for image in claims.sources.images if claims.layers else ():
+        with suppress(InputError):
+            if read_frame(image).georeference:
+                return True
+    return False
 
 
 def _read_named_yamls(claims: Claims, listed: ListedSplits) -> None:

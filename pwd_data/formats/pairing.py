@@ -77,6 +77,9 @@ def _images_of_single(claims: Claims, file: Path, origin: Origin, drawing: Drawi
     homes = claims.served.get(file.parent) or ([file.parent] if sources.folders[file.parent].images else [])
     if origin is Origin.OPTION or not homes or (origin is Origin.OPTION_FOLDER and file.parent not in claims.served):
         found = index.with_stem(file.parent.parts, file.stem) or index.called(file.stem)
+        found = [
+            image for image in found if origin is Origin.OPTION or not _lies_elsewhere(claims, image, file.parent.name)
+        ]
         for hint in (recorded, called):
             found = [image for image in found if image in hint] or found
         if found:
@@ -86,8 +89,14 @@ def _images_of_single(claims: Claims, file: Path, origin: Origin, drawing: Drawi
     if origin is Origin.OPTION:
         only = list(sources.images) if len(sources.images) == len(claims.options.labels) == 1 else []
         return recorded or called or only
-    # The recorded name may be stale, so it never takes an image that has labels of its own.
-    return [image for image in recorded or nearest(called, file) if not _has_own_labels(claims, image)]
+    # The recorded name may be stale, so it never counts against a file or an image with the right stem.
+    return [
+        image
+        for image in recorded or nearest(called, file)
+        if not _has_own_labels(claims, image)
+        and key(file.stem) not in sources.folders[image.parent].images
+        and not _lies_elsewhere(claims, image, file.parent.name)
+    ]
 
 
 def _has_own_labels(claims: Claims, image: Path) -> bool:
@@ -138,6 +147,7 @@ def _images_listed(claims: Claims, file: Path, origin: Origin, name: str, split:
 
 
 def _lies_elsewhere(claims: Claims, image: Path, folder_name: str) -> bool:
-    """Whether the recorded folder is a neighbour of the image's own, so that another image is meant."""
-    neighbour = claims.sources.folders[image.parent.parent].folders.get(key(folder_name))
-    return neighbour not in (None, image.parent)
+    """Whether a folder of that name, next to the image's own, has an image of the same name."""
+    folders = claims.sources.folders
+    neighbour = folders[image.parent.parent].folders.get(key(folder_name), image.parent)
+    return neighbour != image.parent and key(image.stem) in folders[neighbour].images

@@ -27,7 +27,7 @@ _SLACK = 0.5  # boxes may reach past the image, but values beyond this are pixel
 
 def _looks_like_labels(data: bytes) -> bool:
     start = data[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    return not start or start[:1].isdigit() or bool(_LABEL_ROW.search(start))
+    return bool(re.fullmatch(rb"[\d\s.,]*", start) or _LABEL_ROW.search(start))
 
 
 def starts_with_label(file: Path) -> bool:

@@ -142,7 +142,10 @@ def _layer(file: Path, features: Features, options: LabelOptions, several: bool)
             )
     stage_field = features.find(_STAGE_FIELDS) or features.find(("description",))
     stages = [stated_stage([value]) for value in features.fields[stage_field]] if stage_field else [None] * count
-    trees = [(index, tree) for index, shape in enumerate(_closed(features.geometries)) for tree in _trees(shape)]
+    is_export = "estimated_stage" in features.fields  # where a feature is always one tree
+    trees = [
+        (index, tree) for index, shape in enumerate(_closed(features.geometries)) for tree in _trees(shape, is_export)
+    ]
     return Layer(
         np.array([tree for _, tree in trees], object),
         [names[index] for index, _ in trees],
@@ -185,9 +188,9 @@ def _closed(geometries: np.ndarray) -> np.ndarray:
     return geometries
 
 
-def _trees(shape: Any) -> list[Any]:
+def _trees(shape: Any, is_export: bool) -> list[Any]:
     """A feature of several parts is one crown, unless they lie far apart, as after dissolving a layer."""
-    if not hasattr(shape, "geoms") or shape.is_empty:
+    if is_export or not hasattr(shape, "geoms") or shape.is_empty:
         return [shape]
     parts = shapely.get_parts(shapely.get_parts(shape))
     dimensions = shapely.get_dimensions(parts)

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +93,8 @@ def _place(survey: _Survey, file: Path, origin: Origin, trust: Trust, images: li
     if trust is Trust.FOUND and not any(scenes.placed(images)):
         return
     layers, own_areas = read_layers(file, options, trust)
+    if not layers and trust is Trust.NAMED:
+        raise InputError(file, "it has no layer of features", "Give the file that holds the labelled trees.")
     if not layers:
         return
     if not any(scenes.placed(images)):
@@ -157,16 +160,19 @@ def _meets(layer: Layer, areas: list[Layer]) -> bool:
 
 
 def _without_neighbours(scenes: Scenes, marks: dict[Path, Marks]) -> list[Path]:
-    """Not a scene that only shows, in the overlap, some of the trees that were drawn on the one next to it."""
-    holders = defaultdict(list)
-    for image, features in marks.items():
-        for feature in features:
-            holders[feature].append(image)
-    return [
-        image
-        for image, features in marks.items()
-        if not any(
-            features.keys() < marks[other].keys() and scenes.share_covered(image, other) < 0.5
-            for other in holders[next(iter(features))]
+    """Not a scene that only shows, along its edge, some of the trees that were drawn on the one next to it."""
+    homes = defaultdict(set)  # the scenes that hold each tree's centre
+    for image, frame, _ in scenes.placed(marks):
+        centres = shapely.centroid([shape for _, _, shape in marks[image].values()])
+        for feature in compress(
+            marks[image], shapely.intersects(centres, shapely.box(0, 0, frame.width, frame.height))
+        ):
+            homes[feature].add(image)
+
+    def is_neighbour(image: Path) -> bool:
+        others = set.intersection(*(homes[feature] for feature in marks[image])) - {image}
+        return any(
+            len(marks[other]) > len(marks[image]) and scenes.share_covered(image, other) < 0.5 for other in others
         )
-    ]
+
+    return [image for image in marks if not is_neighbour(image)]

@@ -1,0 +1,137 @@
+"""Opening a survey's scenes and photos the way that a model's training images were read."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pwd_data.errors import InputError, UsageError
+from pwd_data.files import natural_key
+from pwd_data.formats.folders import Folders
+from pwd_data.formats.sources import Origin, Sources
+from pwd_data.imagery import Rendering, Scene, open_scene
+from pwd_data.imagery.camera import Pose
+from pwd_data.imagery.pose import MIN_HEIGHT_M, REMEDIES, PoseOptions, PoseReader
+from pwd_data.imagery.rendering import check_bands
+from pwd_data.trees.terrain import Terrain
+from pwd_data.trees.views import MapPlacement, PhotoPlacement, Placement
+from pwd_data.windows import Window, check_tiling, tile_windows
+
+MIN_OVERLAP = 16
+# Training varies the scale by more than this, so resampling would only blur.
+_SAME_GSD_RATIO = 1.1
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ScanOptions:
+    size: int = 640
+    overlap: int = 128
+    gsds: Sequence[float] = ()  # metres per pixel that the detector knows; a scene is resampled to the nearest
+    renderings: Sequence[Rendering] = ()  # of the training scenes; bands that were chosen by hand are chosen again
+    bands: Sequence[int] | None = None
+    source_gsd: float | None = None  # of images that state none
+    pose: PoseOptions = field(default_factory=PoseOptions)
+    dem: Path | None = None
+
+    def __post_init__(self) -> None:
+        check_tiling(self.size, self.overlap)
+        if self.overlap < MIN_OVERLAP:
+            raise UsageError(f"--overlap must be {MIN_OVERLAP} pixels or more, or crowns on seams would count twice.")
+        if not all(0 < gsd < math.inf for gsd in (*self.gsds, 1 if self.source_gsd is None else self.source_gsd)):
+            raise UsageError("--gsd and --source-gsd are metres per pixel, and must be more than 0.")
+        if self.bands:
+            check_bands(self.bands)
+        if self.dem and self.pose.ground_elevation is not None:
+            raise UsageError("Give --dem or --ground-elevation, not both.")
+
+
+@dataclass(frozen=True)
+class Plan:
+    scene: Scene
+    windows: list[Window]
+    placement: Placement | None
+    no_position: InputError  # what to say if it ends up without a placement
+
+
+@dataclass(frozen=True)
+class Survey:
+    plans: list[Plan]
+    problems: list[InputError]
+
+
+def open_survey(sources: Sequence[Path], options: ScanOptions) -> Survey:
+    """Read the headers of the images in `sources`, files or folders. Those that cannot be used become problems."""
+    found = Sources(Folders(), None)
+    found.add_sources(sources)
+    named_labels = [file for file, origin in found.label_files.items() if origin is Origin.SOURCE]
+    problems = [InputError(file, "it is not an image", "Name the scene.") for file in named_labels + found.data_yamls]
+    problems += found.problems
+    if options.dem and not options.dem.is_file():
+        raise InputError(options.dem, "there is no such file", "Check the path given to --dem.")
+    paths = {path.resolve(): path for path in found.images}
+    paths.pop(options.dem.resolve() if options.dem else Path(), None)
+    if not paths and not problems:
+        problems = [InputError(source, "it holds no images", "Name the folder that has them.") for source in sources]
+    poses, plans = PoseReader(options.pose), []
+    for path in sorted(paths.values(), key=lambda path: natural_key(str(path))):
+        try:
+            plans.append(_plan(path, options, poses))
+        except InputError as error:
+            if error.path == options.dem:
+                raise
+            problems.append(error)
+    ways = Counter(replace(plan.scene.rendering, low=None, high=None) for plan in plans)
+    for rendering in ways.keys() - {Rendering()}:
+        log.info("%d of %d scenes: %s.", ways[rendering], len(plans), rendering)
+    return Survey(plans, problems)
+
+
+def _plan(path: Path, options: ScanOptions, poses: PoseReader) -> Plan:
+    scene = open_scene(path, options.bands)
+    alike = [each for each in options.renderings if (each.low is None) == (scene.rendering.low is None)]
+    if not options.bands and alike and alike[0].reason == "--bands" and alike[0].bands != scene.rendering.bands:
+        scene = open_scene(path, alike[0].bands)
+    placement: Placement | None = None
+    why = "it has no position", "Give a --pos table, or write .csv or .xlsx for pixel boxes."
+    if (georeference := scene.frame.georeference) and georeference.crs:
+        placement = MapPlacement(georeference)
+    elif georeference:
+        why = "its coordinates have no CRS", "Assign one in a GIS, or write .csv or .xlsx for pixel boxes."
+    elif pose := poses.read(path, scene.frame):
+        pose, terrain = _over_terrain(path, pose, options)
+        scene.source_pixel_m = (pose.gsd, pose.gsd) if pose.gsd else None
+        if pose.missing:
+            why = f"it has a position but no {pose.missing[0]}", REMEDIES[pose.missing[0]]
+        if pose.sees_horizon:
+            why = "it looks too near the horizon to be placed", "Leave it out, or write .csv or .xlsx for pixel boxes."
+        elif pose.gsd:  # a missing heading may still come from its neighbours
+            placement = PhotoPlacement(pose, terrain or Terrain.flat(pose))
+    if scene.source_pixel_m is None and options.source_gsd:
+        scene.source_pixel_m = (options.source_gsd, options.source_gsd)
+    if (own := scene.gsd) and options.gsds:
+        nearest = min(options.gsds, key=lambda gsd: abs(math.log(gsd / own)))
+        if abs(math.log(nearest / own)) > math.log(_SAME_GSD_RATIO):
+            scene.resample(nearest)
+    windows = tile_windows(scene.width, scene.height, options.size, options.overlap)
+    return Plan(scene, windows, placement, InputError(path, *why))
+
+
+def _over_terrain(path: Path, pose: Pose, options: ScanOptions) -> tuple[Pose, Terrain | None]:
+    if options.dem is None:
+        return pose, None
+    below = Terrain.elevation_below(options.dem, pose)
+    if below is None:
+        raise InputError(path, f"it was taken outside the DEM {options.dem}", "Give a DEM that covers the flight.")
+    if pose.altitude is not None and not options.pose.flight_height:
+        if pose.altitude - below < MIN_HEIGHT_M:
+            cause = f"its altitude of {pose.altitude:.0f} m is not above the DEM's {below:.0f} m"
+            raise InputError(path, cause, "The two differ in datum or unit: give --flight-height too.")
+        pose = replace(pose, height=pose.altitude - below)
+    if pose.height is None:
+        return pose, None
+    pose = replace(pose, altitude=below + pose.height if pose.altitude is None else pose.altitude)
+    return pose, Terrain.from_dem(options.dem, pose)

@@ -1,0 +1,64 @@
+"""Raw photos: each tree is in about five of them, and GPS is off by as much as a crown."""
+
+import numpy as np
+import pytest
+
+from pwd_data.imagery import read_frame
+from pwd_data.imagery.pose import PoseReader
+
+
+def assert_each_tree_once(kit, found, flight, within=2.5):
+    off = kit.metres_off(found.trees, flight.lonlat)
+    assert len(found.trees) == len(flight.lonlat)
+    assert off.max() < within
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    [{}, {"textured": False}, {"relief": 18.0}, {"turned_strip": 1}],
+    ids=["flat", "crowns only", "hills without a DEM", "a strip recorded half turned"],
+)
+def test_a_flight_lists_each_tree_once(kit, tmp_path, conditions):
+    flight = kit.fly(tmp_path, **conditions)
+    found = flight.find()
+    assert_each_tree_once(kit, found, flight, within=3.5)
+    assert 3 < found.trees.views.mean() < 6
+    assert found.trees.error_m.between(2, 5).all()
+
+
+def test_a_pos_table_without_attitudes_places_photos_without_tags(kit, tmp_path):
+    flight = kit.fly(tmp_path / "photos", seed=1, tags=False, strips=2)
+    lines = [
+        "照片名;经度;纬度;高程",
+        *(";".join(map(str, row[:4])).replace(".", ",").replace(",JPG", "") for row in flight.rows),
+    ]
+    (tmp_path / "pos.csv").write_text("\r\n".join(lines), encoding="gbk")
+    found = flight.find(pos=tmp_path / "pos.csv", ground_elevation=200, encoding="gbk")
+    assert_each_tree_once(kit, found, flight, within=6)
+
+    without_height = flight.find(pos=tmp_path / "pos.csv", encoding="gbk")
+    assert without_height.trees.longitude.isna().all()
+    assert "--flight-height" in str(without_height.no_position[0])
+
+
+def test_a_dem_places_the_trees_of_a_lone_photo_on_hills(kit, tmp_path):
+    flight = kit.fly(tmp_path / "photos", relief=30.0, gps_noise=0, strips=3, photos=3)
+    for photo in sorted(flight.folder.iterdir())[:-2] + sorted(flight.folder.iterdir())[-1:]:
+        photo.unlink()
+
+    def worst(found):
+        listed = found.trees[["longitude", "latitude"]].to_numpy()
+        truth = found.trees.reindex(range(len(flight.lonlat))).assign(
+            longitude=flight.lonlat[:, 0], latitude=flight.lonlat[:, 1]
+        )
+        return np.median(kit.metres_off(truth, listed))
+
+    assert worst(flight.find(dem=kit.write_dem(tmp_path / "dem.tif", 30.0))) < 2 < worst(flight.find())
+
+
+def test_footprints_follow_the_pictures_where_the_tags_are_half_turned(kit, tmp_path):
+    flight = kit.fly(tmp_path, turned_strip=1, strips=2, photos=3)
+    poses = PoseReader().read_all({path: read_frame(path) for path in sorted(tmp_path.iterdir())})
+    for pose, row in zip(poses.values(), flight.rows, strict=True):
+        bearing = kit.earth.inv(*pose.to_lonlat((300, 200)), *pose.to_lonlat((300, 0)))[0]
+        assert abs((bearing - row[4] + 180) % 360 - 180) < 0.1

@@ -18,6 +18,10 @@ class Architecture:
     """Channels of the neck on a timm backbone."""
     scale: float = 1.0
     """Images are resized by this factor before the network sees them."""
+    centring: float = 0.0
+    """How much of an image's mean colour is taken out of it."""
+    chroma_gain: float = 1.0
+    """Differences between the colour channels are multiplied by this."""
     flips: bool = False
     """Average each prediction with that of the image turned by 180 degrees."""
 

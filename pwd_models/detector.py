@@ -5,20 +5,7 @@ from torch import Tensor, nn
 
 from pwd_models.architecture import Architecture
 from pwd_models.network import Network
-
-
-def rescale(images: Tensor, scale: float) -> Tensor:
-    """Resize float (B, 3, H, W) images so that a point x lands exactly on x * scale.
-
-    Pooling first stands in for an antialiased resize, which not every runtime has.
-    """
-    pool = int(1 / scale + 1e-6)
-    if pool > 1:
-        images = nn.functional.avg_pool2d(images, pool, ceil_mode=True)
-        scale *= pool
-    if abs(scale - 1) > 1e-6:
-        images = nn.functional.interpolate(images, scale_factor=scale, mode="bilinear")
-    return images
+from pwd_models.pixels import as_float, mean_colour, prepare, rescale
 
 
 class Detector(nn.Module):
@@ -27,8 +14,7 @@ class Detector(nn.Module):
     def __init__(self, network: Network, architecture: Architecture) -> None:
         super().__init__()
         self.network = network
-        self.scale = architecture.scale
-        self.flips = architecture.flips
+        self.architecture = architecture
 
     def forward(self, images: Tensor, text: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Detect in uint8 RGB images (B, H, W, 3) of about the size that the network was trained on.
@@ -36,14 +22,15 @@ class Detector(nn.Module):
         Returns fp32 boxes (B, N, 4), as xyxy in the input's pixels, and scores (B, N, classes). ``text`` is for
         scoring with oracle text only.
         """
-        x = self.network.normalise(rescale(images.permute(0, 3, 1, 2).float() / 255, self.scale))
+        x = rescale(as_float(images), self.architecture.scale)
+        x = prepare(x, mean_colour(x), self.network, self.architecture)
         x = nn.functional.pad(x, (0, -x.shape[3] % self.network.stride, 0, -x.shape[2] % self.network.stride))
         x = x.contiguous(memory_format=torch.channels_last)
         boxes, scores = self.network.decode(self.network(x, text, oracle=True))
-        if self.flips:
+        if self.architecture.flips:
             turned_boxes, turned_scores = self._detect_turned(x, text)
             boxes, scores = (boxes + turned_boxes) / 2, (scores + turned_scores) / 2
-        return boxes / self.scale, scores
+        return boxes / self.architecture.scale, scores
 
     def _detect_turned(self, x: Tensor, text: Tensor | None) -> tuple[Tensor, Tensor]:
         """Detect in the image turned by 180 degrees, and turn the cells and their boxes back."""

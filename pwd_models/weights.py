@@ -30,15 +30,15 @@ def default_weights(backbone: str) -> str:
     return timm.get_pretrained_cfg(backbone).hf_hub_id or f"timm/{backbone}"
 
 
-def fetch(repository: str) -> Path:
-    """A repository's weights file, from the local cache if it is there. Gives up quickly when there is no network."""
+def fetch(repository: str, name: str = HUB_FILE) -> Path:
+    """A file of a hub repository, from the local cache if it is there. Gives up quickly when there is no network."""
     try:
-        cached = hub.try_to_load_from_cache(repository, HUB_FILE)
+        cached = hub.try_to_load_from_cache(repository, name)
         if isinstance(cached, str):
             return Path(cached)
-        size = hub.get_hf_file_metadata(hub.hf_hub_url(repository, HUB_FILE), timeout=_PATIENCE_SECONDS).size or 0
-        log.info("Downloading %s from Hugging Face (%d MB, once).", repository, size // 10**6)
-        return Path(hub.hf_hub_download(repository, HUB_FILE))
+        size = hub.get_hf_file_metadata(hub.hf_hub_url(repository, name), timeout=_PATIENCE_SECONDS).size or 0
+        log.info("Downloading %s/%s from Hugging Face (%.1f MB, once).", repository, name, size / 1e6)
+        return Path(hub.hf_hub_download(repository, name))
     except (
         Exception
     ) as error:  # The hub passes on its HTTP library's errors, and changes that library between versions.

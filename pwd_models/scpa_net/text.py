@@ -36,3 +36,9 @@ class TextBranch(nn.Module):
             weights = (from_text(projected) + from_context(level.mean((2, 3)))).sigmoid()  # Eq. 10
             gated.append(level * (1 + weights[:, :, None, None]))  # Eq. 11
         return gated
+
+    @torch.no_grad()
+    def mean_cosine(self, texts: Tensor) -> float:
+        """How alike two or more text vectors are once projected. Eq. 9 has no negatives: 1 means that it collapsed."""
+        unit = nn.functional.normalize(self.text_projection(texts.to(self.prompt)))
+        return float(1 - torch.pdist(unit).square().mean() / 2)

@@ -1,0 +1,76 @@
+"""`pwd-models evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, print_table, say
+from .train import DeviceOption
+
+if TYPE_CHECKING:
+    from pwd_models.evaluation.evaluating import Evaluation
+    from pwd_models.evaluation.scores import Scores
+
+SCORE_HEADER = ("Precision", "Recall", "F1", "mAP50", "mAP50-95")
+
+
+def command(
+    dataset: DatasetOption = DEFAULT_DATASET,
+    run: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. [default: the newest]")] = None,
+    split: Annotated[str, typer.Option(metavar="NAME", help="train, val or test.")] = "val",
+    recall: Annotated[
+        float | None, typer.Option(help="Choose the threshold that finds this share of val's trees, and store it.")
+    ] = None,
+    best_f1: Annotated[
+        bool,
+        typer.Option("--best-f1", help="Choose the threshold with the best F1 on val, as train does, and store it."),
+    ] = False,
+    oracle_text: Annotated[
+        bool, typer.Option("--oracle-text", help="Give the model text from the labels, as SCPA-Net's paper does.")
+    ] = False,
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+) -> None:
+    """Score a run, and draw its worst mistakes."""
+    from pwd_models.evaluation.evaluating import evaluate
+
+    result = evaluate(run, dataset, split, recall=recall, best_f1=best_f1, oracle_text=oracle_text, device=device)
+    summary = (
+        f"Scored {result.run} on {result.images} {split} images at the threshold {result.threshold:.3f} "
+        f"({result.threshold_rule}).\nCurves and pictures of the worst mistakes are in {result.folder}."
+    )
+    chosen = f' --run "{result.run}"' if run else ""
+    finish(result, as_json, summary, f"pwd-models predict SCENE{chosen} -o trees.gpkg", lambda: _show(result))
+
+
+def score_cells(scores: "Scores") -> list[str | None]:
+    values = scores.precision, scores.recall, scores.f1, scores.map50, scores.map50_95
+    return [None if value is None else f"{value:.3f}" for value in values]
+
+
+def _show(result: "Evaluation") -> None:
+    groups = {
+        "class": result.by_class,
+        "stage": result.by_stage,
+        "size": result.by_size,
+        "platform": result.by_platform,
+    }
+    rows = [["all", "", result.boxes, *score_cells(result)]]
+    for kind, parts in groups.items():
+        rows += [[kind, name, scores.boxes, *score_cells(scores)] for name, scores in parts.items()]
+    title = f"Scores on {result.split}" + (" with ORACLE TEXT, which no new scene has" if result.oracle_text else "")
+    print_table(title, ("", "", "Boxes", *SCORE_HEADER), rows, text_columns=2)
+    if result.map50_interval:
+        low, high = result.map50_interval
+        say(f"mAP50 lies between {low:.3f} and {high:.3f} (95%, resampling {result.scenes} scenes).")
+    else:
+        say("There are too few scenes to say how far mAP50 would move on other ground.")
+    if result.estimated_stages:
+        say(f"The stages of {result.estimated_stages} boxes are estimated from their pixels.")
+    if (empty := result.empty_tiles).images:
+        say(
+            f"False alarms on empty tiles: {empty.false_alarms}, in {empty.images_with_false_alarms} of {empty.images}."
+        )
+    else:
+        say("This split has no empty tiles, so expect more false alarms over a whole survey.")

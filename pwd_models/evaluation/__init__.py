@@ -1,0 +1,1 @@
+"""Scoring a run on a split of a dataset."""

@@ -1,0 +1,117 @@
+"""Cutting training crops. Most of a survey is healthy canopy, so crops go where there is something to learn."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from pwd_data.boxes import areas, centres, clip
+from pwd_models.network import Targets
+from pwd_models.pixels import as_float, mean_colour
+from pwd_models.scpa_net.sentences import mean_vector
+from pwd_models.training.images import Images, Shard
+from pwd_models.training.recipe import Recipe
+
+_MIN_VISIBLE = 0.3  # as when tiling
+_STRETCH = 0.4  # of the zoom, for each axis alone
+_ALARM_SCORE, _ALARM_MARGIN, _ALARMS_KEPT = 0.15, 6, 1500
+_CONFUSER_SHARE = 0.3  # of the negatives
+
+
+class Place(NamedTuple):
+    """Where a crop comes from, in an image's pixels at the working scale."""
+
+    image: int
+    origin: np.ndarray
+    size: np.ndarray
+    at_alarm: bool
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: Tensor  # (B, S, S, 3) uint8
+    means: Tensor  # (B, 3, 1, 1): the mean colour of the tile around each crop
+    targets: Targets
+    text: Tensor | None  # (B, text_size); zeros for a crop without trees
+
+
+class Cropper:
+    """Places and cuts crops, and remembers where the network has lately raised false alarms."""
+
+    def __init__(self, images: Images, recipe: Recipe, tile: float, vectors: Mapping[str, Tensor] | None) -> None:
+        self.images, self.recipe, self.tile, self.vectors = images, recipe, tile, vectors
+        self.alarms: list[tuple[int, float, float]] = []
+
+    def place(self, shard: Shard, side: int, rng: np.random.Generator) -> Place:
+        recipe, choice = self.recipe, rng.random()
+        negative = choice >= 1 - recipe.negative_share
+        alarm = self.alarms[rng.integers(len(self.alarms))] if negative and self.alarms else None
+        by = "boxes" if choice < recipe.target_share else "area"
+        if negative and rng.random() < _CONFUSER_SHARE:
+            by = "confusers"
+        centre, at_alarm = None, False
+        if by != "area" and shard.has(by):
+            index = shard.draw(by, rng)
+            centre = rng.choice(centres(getattr(self.images.samples[index], by))) * self.images.scale
+        elif alarm and alarm[0] in shard.members:
+            index, centre, at_alarm = alarm[0], np.array(alarm[1:]), True
+        else:
+            index = shard.draw("area", rng)
+
+        extent = np.array(self.images[index].shape[1::-1])
+        zoom = np.exp(recipe.zoom * (rng.uniform(-1, 1) + _STRETCH * rng.uniform(-1, 1, 2)))
+        size = (side / zoom).round().astype(int)
+        if centre is None:
+            centre = rng.uniform(0, extent)
+        origin = np.clip(centre - size * rng.uniform(0.15, 0.85, 2), 0, np.maximum(extent - size, 0))
+        return Place(index, origin.astype(int), size, at_alarm)
+
+    def cut(self, places: list[Place], side: int) -> Batch:
+        pixels = np.zeros((len(places), side, side, 3), np.uint8)
+        means, kept, vectors = [], [], []
+        for crop, (index, origin, size, _) in zip(pixels, places, strict=True):
+            image, sample = self.images[index], self.images.samples[index]
+            window = _window(image, origin, size)
+            # An image smaller than the crop is padded with black, like nodata.
+            below, right = size[::-1] - window.shape[:2]
+            crop[:] = cv2.resize(cv2.copyMakeBorder(window, 0, below, 0, right, cv2.BORDER_CONSTANT), (side, side))
+            corner = np.clip(
+                origin + (size - self.tile) / 2, 0, np.maximum(np.array(image.shape[1::-1]) - self.tile, 0)
+            )
+            tile = _window(image, corner.astype(int), np.full(2, round(self.tile)))
+            means.append(mean_colour(as_float(torch.from_numpy(tile[None, ::3, ::3]))))
+
+            whole = (sample.boxes * self.images.scale - np.tile(origin, 2)) * np.tile(side / size, 2)
+            boxes = clip(whole, (0, 0, side, side))
+            visible = np.flatnonzero(areas(boxes) > _MIN_VISIBLE * areas(whole))
+            kept.append((boxes[visible], sample.classes[visible]))
+            if self.vectors is not None:
+                vectors.append(mean_vector((sample.texts[box] for box in visible), self.vectors))
+        return Batch(torch.from_numpy(pixels), torch.cat(means), _pad(kept), torch.stack(vectors) if vectors else None)
+
+    def note_alarms(self, places: list[Place], points: np.ndarray, scores: np.ndarray) -> None:
+        """Keep each crop's most certain false alarm. ``points`` (B, K, 2) are shares of its side, best first."""
+        for place, shares, certainty in zip(places, points, scores, strict=True):
+            found = (place.origin + shares * place.size)[certainty > _ALARM_SCORE]
+            if place.at_alarm or not len(found):  # An alarm must not renew itself: it may be an unlabelled tree.
+                continue
+            trees = self.images.samples[place.image].boxes * self.images.scale
+            near = (found[:, None] > trees[:, :2] - _ALARM_MARGIN) & (found[:, None] < trees[:, 2:] + _ALARM_MARGIN)
+            self.alarms += [(place.image, x, y) for x, y in found[~near.all(2).any(1)][:1].tolist()]
+        del self.alarms[:-_ALARMS_KEPT]
+
+
+def _window(image: np.ndarray, origin: np.ndarray, size: np.ndarray) -> np.ndarray:
+    return image[origin[1] : origin[1] + size[1], origin[0] : origin[0] + size[0]]
+
+
+def _pad(crops: list[tuple[np.ndarray, np.ndarray]]) -> Targets:
+    counts = np.array([len(classes) for _, classes in crops])
+    valid = np.arange(max(counts.max(), 1)) < counts[:, None]
+    boxes, classes = np.zeros((*valid.shape, 4), np.float32), np.zeros(valid.shape, np.int64)
+    boxes[valid], classes[valid] = (np.concatenate(values) for values in zip(*crops, strict=True))
+    return Targets(*map(torch.from_numpy, (boxes, classes, valid)))

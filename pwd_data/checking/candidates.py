@@ -1,6 +1,7 @@
 """Which images are worth comparing: those that share landmarks. Found by hashing, not by trying every pair."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +11,7 @@ from pwd_data.checking.landmarks import CODE_BITS
 _MAX_DISTANCE = 22  # bits in which the codes of one spot may differ
 
 _ROUNDS = 60
-_MIN_VOTES = 4
+_MIN_VOTES = 18  # a pair of landmarks casts 2 at the greatest distance, and one more for each bit nearer
 _PARTNERS = 24  # for each image, which keeps the work linear however many images look alike
 _CHUNK = 2**20
 
@@ -22,10 +23,17 @@ def candidate_pairs(codes: np.ndarray, owners: np.ndarray, frames: np.ndarray) -
     """
     rng = np.random.default_rng(0)
     votes = sparse.csr_array((len(frames), len(frames)), dtype=np.int32)
+    last_met = np.full(len(codes), -1, np.int32)
     for _ in range(_ROUNDS if len(codes) else 0):
-        first, second = owners[_alike_landmarks(codes, rng)]
-        wanted = frames[first] != frames[second]
-        votes += sparse.coo_array((np.ones(wanted.sum(), np.int32), (first[wanted], second[wanted])), votes.shape)
+        ballots = []
+        for earlier, later, distance in _alike_landmarks(codes, rng):
+            first, second = owners[earlier], owners[later]
+            # One chance likeness that turns up round after round must not vote again.
+            wanted = (last_met[earlier] != later) & (frames[first] != frames[second])
+            last_met[earlier] = later
+            ballots.append(np.array([_MAX_DISTANCE + 2 - distance, first, second], np.int32)[:, wanted])
+        weights, *images = np.concatenate(ballots, axis=1)
+        votes += sparse.coo_array((weights, images), votes.shape)
     both_ways = (votes + votes.T).tocoo()
     image, partner, count = (values[both_ways.data >= _MIN_VOTES] for values in (*both_ways.coords, both_ways.data))
     order = np.lexsort((-count, image))
@@ -34,8 +42,8 @@ def candidate_pairs(codes: np.ndarray, owners: np.ndarray, frames: np.ndarray) -
     return np.unique(np.sort(np.column_stack([image[best], partner[best]]), axis=1), axis=0)
 
 
-def _alike_landmarks(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(2, n) indices of landmarks that agree on a random choice of bits, and nearly so on the rest."""
+def _alike_landmarks(codes: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Pairs of landmarks that agree on a random choice of bits and nearly so on the rest: indices, and distances."""
     index_bits = len(codes).bit_length()
     # More landmarks need more bits to tell them apart; neighbouring bits of a code often agree, hence the factor.
     chosen = rng.permutation(CODE_BITS) < math.ceil(1.25 * index_bits)
@@ -52,11 +60,10 @@ def _alike_landmarks(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         keys[part] ^= shuffle | (bits[:, 0] + bits[:, 1]) & ~low
     keys.sort()
 
-    found = []
     for start in range(0, len(keys), _CHUNK):
         run = keys[start : start + _CHUNK + 1]
         tied = np.flatnonzero(run[:-1] ^ run[1:] <= low)
-        pairs = (run[np.array([tied, tied + 1])] & low ^ shuffle).astype(np.int64)
-        distance = np.bitwise_count(codes.take(pairs[0], axis=0) ^ codes.take(pairs[1], axis=0))
-        found.append(pairs[:, distance[:, 0] + distance[:, 1] <= _MAX_DISTANCE])
-    return np.concatenate(found, axis=1)
+        pairs = np.sort((run[np.array([tied, tied + 1])] & low ^ shuffle).astype(np.int64), axis=0)
+        halves = np.bitwise_count(codes.take(pairs[0], axis=0) ^ codes.take(pairs[1], axis=0))
+        distance = halves[:, 0] + halves[:, 1]
+        yield np.vstack([pairs, distance])[:, distance <= _MAX_DISTANCE]

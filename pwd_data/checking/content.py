@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache
 from itertools import pairwise
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from pwd_data.checking.candidates import candidate_pairs
 from pwd_data.checking.images import Picture
 from pwd_data.checking.landmarks import MAX_LANDMARKS, Landmarks, find_landmarks, read_view
-from pwd_data.checking.matching import align, pixels_agree, shared_outlines
+from pwd_data.checking.matching import alignments, pixels_agree, shared_outlines
 from pwd_data.progress import track
 from pwd_data.workers import in_order, worker_count
 
@@ -37,14 +38,21 @@ def same_ground(pictures: Sequence[Picture]) -> dict[tuple[int, int], float]:
 
         def compare(pair: list[int]) -> float:
             first, second = pair
-            matrix = align(landmarks[first], landmarks[second])
-            if matrix is None or not pixels_agree(view(first), view(second), matrix):
-                return 0
-            return max(cv2.contourArea(outline) for outline in shared_outlines(matrix))
+            for matrix in alignments(landmarks[first], landmarks[second]):
+                if pixels_agree(view(first), view(second), matrix):
+                    return max(cv2.contourArea(outline) for outline in shared_outlines(matrix))
+            return 0
 
         shares = track(in_order(pool, compare, pairs), "Comparing images", len(pairs))
         found |= {_ids(pictures[a], pictures[b]): round(s, 3) for (a, b), s in zip(pairs, shares, strict=True) if s}
     return found
+
+
+def outline_shared_ground(first: Path, second: Path) -> tuple[np.ndarray, np.ndarray] | None:
+    """What two images both show, as a polygon in each, in shares of its sides."""
+    views = read_view(first), read_view(second)
+    agreed = (matrix for matrix in alignments(*map(find_landmarks, views)) if pixels_agree(*views, matrix))
+    return next(map(shared_outlines, agreed), None)
 
 
 def _ids(first: Picture, second: Picture) -> tuple[int, int]:

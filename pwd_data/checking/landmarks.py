@@ -5,6 +5,7 @@ read facing the spot's own direction and handedness, so it survives turns and fl
 survives a change of exposure. OpenCV's SIFT would do, at about five times the cost.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,11 +62,7 @@ def detail(grey: np.ndarray) -> np.ndarray:
 
 def find_landmarks(view: View, limit: int = MAX_LANDMARKS) -> Landmarks:
     """The strongest `limit` landmarks of an image."""
-    height, width = view.grey.shape
-    levels = [(_size(width, height, side), spacing) for side, spacing in _LEVELS]
-    if width != height:
-        levels.append(((_SQUARE_LEVEL[0],) * 2, _SQUARE_LEVEL[1]))
-    found = [_at_level(view, *level) for level in levels if min(level[0]) > 2 * _REACH + 2]
+    found = [_spots(grey, view.blank, spacing) for grey, spacing in _levels(view.grey) if min(grey.shape) > 2 * _REACH]
     if not found:
         return Landmarks(np.empty((0, 2), np.float16), np.empty((0, 2), np.uint64))
     points, codes, strengths = map(np.concatenate, zip(*found, strict=True))
@@ -82,9 +79,18 @@ def _resized(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(grey, size, interpolation=cv2.INTER_AREA if size[0] < grey.shape[1] else cv2.INTER_LINEAR)
 
 
-def _at_level(view: View, size: tuple[int, int], spacing: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    grey, blank = view
-    pattern = detail(_resized(grey, size))
+def _levels(grey: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+    height, width = grey.shape
+    if width != height:
+        yield _resized(grey, (_SQUARE_LEVEL[0],) * 2), _SQUARE_LEVEL[1]
+    for side, spacing in _LEVELS:
+        grey = cv2.resize(grey, _size(width, height, side))  # small steps need no slower, averaging method
+        yield grey, spacing
+
+
+def _spots(grey: np.ndarray, blank: np.ndarray, spacing: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The points, codes and strengths of one level's landmarks."""
+    pattern, size = detail(grey), grey.shape[::-1]
     strength = abs(pattern)
     usable = np.zeros(pattern.shape, bool)
     usable[_REACH:-_REACH, _REACH:-_REACH] = True

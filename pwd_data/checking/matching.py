@@ -1,5 +1,7 @@
 """Deciding whether two images show the same ground: landmarks propose an alignment, and the pixels must agree."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
@@ -22,24 +24,31 @@ _SHARE_IF_SHIFTED, _SHARE_IF_IN_PLACE = 0.15, 0.5
 _FRAME = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 
 
-def align(first: Landmarks, second: Landmarks) -> np.ndarray | None:
-    """The 2×3 affine map from the first image to the second, both in shares of their sides, if landmarks give one."""
+def alignments(first: Landmarks, second: Landmarks) -> Iterator[np.ndarray]:
+    """The 2×3 affine maps from the first image to the second, in shares of their sides, that landmarks suggest."""
     if min(len(first.codes), len(second.codes)) < _MIN_MATCHES:
-        return None
-    ours, theirs = first.codes.T.copy(), second.codes.T.copy()
-    distances = np.bitwise_count(ours[0, :, None] ^ theirs[0]) + np.bitwise_count(ours[1, :, None] ^ theirs[1])
+        return
+    low, high = second.codes.T.copy()
+    distances = np.bitwise_count(first.codes[:, :1] ^ low) + np.bitwise_count(first.codes[:, 1:] ^ high)
     least = distances.min(axis=1)
-    best = np.argsort(least, kind="stable")[: min(_BEST_MATCHES, np.count_nonzero(least <= _MAX_MATCH_DISTANCE))]
+    best = np.argsort(least, kind="stable")[: np.count_nonzero(least <= _MAX_MATCH_DISTANCE)]
+    partners = distances[best].argmin(axis=1)
     # One landmark that many resemble would pull the whole image onto itself.
-    partners, once = np.unique(distances[best].argmin(axis=1), return_index=True)
-    if len(partners) < _MIN_MATCHES:
-        return None
-    sources, targets = first.points[best[once]].astype(np.float32), second.points[partners].astype(np.float32)
+    once = np.sort(np.unique(partners, return_index=True)[1])
+    sources, targets = first.points[best[once]].astype(np.float32), second.points[partners[once]].astype(np.float32)
+
+    # Landmarks that stay in place are tried apart: they may be a date stamp, over ground that has moved.
+    has_moved = abs(sources - targets).max(axis=1) > _TOLERANCE / 2
+    if np.count_nonzero(~has_moved) >= _MIN_MATCHES:
+        yield np.eye(2, 3)
+    sources, targets = sources[has_moved][:_BEST_MATCHES], targets[has_moved][:_BEST_MATCHES]
+    if len(sources) < _MIN_MATCHES:
+        return
     matrix, agreeing = cv2.estimateAffine2D(sources, targets, ransacReprojThreshold=_TOLERANCE, maxIters=500)
-    if matrix is None or agreeing.sum() < _MIN_MATCHES or not np.isfinite(matrix).all():
-        return None
-    longest, shortest = np.linalg.svd(matrix[:, :2], compute_uv=False)
-    return matrix if shortest > 1 / _MAX_ZOOM and longest < _MAX_ZOOM else None
+    if matrix is not None and agreeing.sum() >= _MIN_MATCHES and np.isfinite(matrix).all():
+        longest, shortest = np.linalg.svd(matrix[:, :2], compute_uv=False)
+        if shortest > 1 / _MAX_ZOOM and longest < _MAX_ZOOM:
+            yield matrix
 
 
 def shared_outlines(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,7 +79,7 @@ def pixels_agree(first: View, second: View, matrix: np.ndarray) -> bool:
     to_second = to_second @ [(1, 0, left), (0, 1, top), (0, 0, 1)]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     laid_over = cv2.warpAffine(second.grey, to_second[:2], (width, height), None, flags, cv2.BORDER_REPLICATE)
-    is_in_place = abs(matrix - matrix.round()).max() < _TOLERANCE
+    is_in_place = abs(matrix - matrix.round()).max() < 2 * _TOLERANCE  # also when flipped or turned
     share = _SHARE_IF_IN_PLACE if is_in_place else _SHARE_IF_SHIFTED
     ours, theirs, shared = first.grey[area], laid_over, shared[area]
     for _ in range(_HALVINGS + 1):  # soft or enlarged images have their pattern at a coarser scale

@@ -84,6 +84,13 @@ def test_other_ground_is_no_leak_whatever_it_has_in_common(pwd_data, photo, fore
     assert pwd_data("check", "--json").json["content_pairs"] == 0
 
 
+def test_a_date_stamp_does_not_hide_shared_ground(pwd_data, photo, forest):
+    photo("train/a", with_stamp(tile(forest)), TREE)
+    photo("val/b", with_stamp(tile(forest, 600 + 384)), TREE)
+    pwd_data("convert", "source")
+    assert [leak.shared for leak in check().leak_details] == [pytest.approx(0.2, abs=0.02)]
+
+
 def test_pairs_within_a_split_are_linked_and_repair_ends_the_leak(pwd_data, photo, stands, forest):
     stands("train", 5, name="sick")
     stands("val", 2, seed=200, name="sick")

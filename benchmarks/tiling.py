@@ -105,9 +105,8 @@ def main() -> None:
         seconds = {name: statistics.median(each[name][0] for each in rounds) for name in tools}
         for name in tools:
             peak, tiles = max(each[name][1] for each in rounds), rounds[0][name][2]
-            print(
-                f"| {title} | {name} | {seconds[name]:.2f} | {seconds[name] / seconds[OURS]:.2f} | {peak:.2f} | {tiles} |"
-            )
+            ratio = seconds[name] / seconds[OURS]
+            print(f"| {title} | {name} | {seconds[name]:.2f} | {ratio:.2f} | {peak:.2f} | {tiles} |")
     shutil.rmtree(out)
 
 

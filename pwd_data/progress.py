@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from rich import progress as rich_progress
 from rich.console import Console
 
 T = TypeVar("T")
@@ -16,6 +15,11 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 @contextmanager
 def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """Show a bar while the block runs, on a terminal only. Yields the function that advances it."""
+    if not console.is_terminal:
+        yield lambda _: None
+        return
+    from rich import progress as rich_progress
+
     bar = rich_progress.Progress(
         rich_progress.TextColumn("{task.description}", markup=False),
         rich_progress.BarColumn(),
@@ -25,7 +29,6 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
-        disable=not console.is_terminal,
     )
     with bar:
         task = bar.add_task(description, total=total)

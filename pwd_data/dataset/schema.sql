@@ -34,7 +34,7 @@ CREATE TABLE scenes (
 CREATE INDEX scenes_by_digest ON scenes (digest);
 
 CREATE TABLE images (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    id INTEGER PRIMARY KEY,
     scene_id INTEGER NOT NULL REFERENCES scenes ON DELETE CASCADE,
     file TEXT NOT NULL UNIQUE,  -- relative to images/
     width INTEGER NOT NULL,

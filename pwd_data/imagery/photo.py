@@ -8,6 +8,7 @@ import numpy as np
 import simplejpeg
 
 from pwd_data.errors import InputError
+from pwd_data.imagery.buffers import borrow
 from pwd_data.imagery.rendering import Rendering, choose_bands
 from pwd_data.imagery.scene import Frame, Scene, Tile
 from pwd_data.windows import Window
@@ -59,7 +60,7 @@ class Photo(Scene):
         try:
             data = self.path.read_bytes()
             try:
-                return simplejpeg.decode_jpeg(data)
+                return simplejpeg.decode_jpeg(data, buffer=borrow(self.frame.width * self.frame.height * 3))
             except ValueError as error:
                 # Pillow takes the harmless oddities that the strict decoder refuses, but would paint damage grey.
                 if any(sign in str(error).lower() for sign in ("premature end", "bad huffman", "instead of rst")):

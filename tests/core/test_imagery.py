@@ -1,0 +1,233 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+from rasterio.control import GroundControlPoint
+from rasterio.enums import ColorInterp
+from rasterio.transform import Affine
+
+from pwd_data.errors import InputError
+from pwd_data.imagery import open_scene
+from pwd_data.imagery.buffers import borrow
+from pwd_data.windows import Window, tile_windows
+
+
+def whole(scene):
+    return next(scene.read([Window(0, 0, scene.width, scene.height)]))
+
+
+def deep(*levels, size=(60, 80), dtype=np.uint16):
+    noise = np.random.default_rng(0).integers(0, 300, size)
+    return np.stack([noise + level for level in levels]).astype(dtype)
+
+
+@given(
+    st.integers(20, 300),
+    st.integers(20, 300),
+    st.integers(0, 40),
+    st.integers(1, 3),
+    st.sampled_from([{}, {"blockysize": 7}, {"tiled": True, "blockxsize": 32, "blockysize": 48}, {"bigtiff": "yes"}]),
+    st.integers(1, 3),
+)
+def test_tiles_hold_exactly_the_scenes_pixels(make, monkeypatch, width, height, overlap, workers, layout, every):
+    monkeypatch.setattr("pwd_data.imagery.raster._CHUNK_PIXELS", 2000)
+    monkeypatch.setattr("pwd_data.imagery.raster._PIECE_WIDTH", 128)
+    pixels = make.raster("a.tif", (width, height), compress="lzw", **layout).transpose(1, 2, 0)
+    scene, windows = open_scene(Path("a.tif")), tile_windows(width, height, 64, overlap)[::every]
+    seen = []
+    for piece in scene.pieces(windows, workers):
+        for tile in scene.read(piece):
+            np.testing.assert_array_equal(tile.pixels, pixels[tile.window.slices])
+            seen.append(tile.window)
+    assert sorted(seen) == sorted(windows)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_images_come_out_upright(make, suffix, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    make.image(f"a.{suffix}", 90, 50, exif=exif)
+    with Image.open(f"a.{suffix}") as image:
+        expected = np.asarray(ImageOps.exif_transpose(image), int)
+    pixels = whole(open_scene(Path(f"a.{suffix}"))).pixels
+    assert pixels.shape == expected.shape and abs(pixels - expected).max() <= 2
+
+
+def test_images_are_read_by_content(make):
+    pixels = make.image("a.png", 50, 40)
+    Path("a.png").rename("a.jpg")
+    np.testing.assert_array_equal(whole(open_scene(Path("a.jpg"))).pixels, pixels)
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"), [("L", "jpg"), ("CMYK", "jpg"), ("P", "png"), ("RGBA", "png"), ("L", "png")]
+)
+def test_colour_modes(make, mode, suffix):
+    Image.fromarray(make.pixels(50, 40)).convert(mode).save(f"a.{suffix}")
+    with Image.open(f"a.{suffix}") as image:
+        assert abs(whole(open_scene(Path(f"a.{suffix}"))).pixels - np.asarray(image.convert("RGB"), int)).max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("count", "dtype", "descriptions", "asked", "bands"),
+    [
+        (4, "uint16", None, None, (3, 2, 1)),
+        (6, "float32", None, None, (3, 2, 1)),
+        (3, "uint16", None, None, (1, 2, 3)),
+        (4, "uint8", None, None, (1, 2, 3)),
+        (1, "int16", None, None, (1, 1, 1)),
+        (4, "uint16", None, (4, 3, 2), (4, 3, 2)),
+        (4, "uint16", ["Red", "Green", "Blue", "NIR"], None, (1, 2, 3)),
+        (5, "uint16", ["coastal blue", "blue", "green", "red", "red edge"], None, (4, 3, 2)),
+        (4, "uint16", ["B1", "B2", "B3", "B4"], None, (3, 2, 1)),
+    ],
+)
+def test_band_choice(make, count, dtype, descriptions, asked, bands):
+    make.raster("a.tif", deep(*[100] * count, dtype=dtype), photometric="rgb" if count > 2 else "minisblack")
+    if descriptions:
+        with rasterio.open("a.tif", "r+") as raster:
+            raster.descriptions = descriptions
+    assert open_scene(Path("a.tif"), asked).rendering.bands == bands
+
+
+@pytest.mark.parametrize(("last", "bands"), [(65535, (1, 2, 3)), (None, (3, 2, 1))])
+def test_a_band_tagged_alpha_is_a_mask_only_if_it_looks_like_one(make, last, bands):
+    values = deep(100, 200, 300, 3000)
+    values[3] = last or values[3]
+    make.raster("a.tif", values)
+    with rasterio.open("a.tif", "r+") as raster:
+        raster.colorinterp = [ColorInterp.red, ColorInterp.green, ColorInterp.blue, ColorInterp.alpha]
+    assert open_scene(Path("a.tif")).rendering.bands == bands
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "nodata"),
+    [("uint16", 65535, 65535), ("uint16", 0, None), ("int16", -9999, -9999), ("float32", np.nan, None)]
+    + [("float32", float(np.finfo("f4").min), float(np.finfo("f4").min))],
+)
+def test_a_border_does_not_change_the_stretch(make, dtype, fill, nodata):
+    values = deep(500, 700, 600, 2000, dtype=dtype)
+    make.raster("plain.tif", values)
+    make.raster("bordered.tif", np.pad(values, ((0, 0), (0, 0), (90, 0)), constant_values=fill), nodata=nodata)
+    plain, bordered = open_scene(Path("plain.tif")), open_scene(Path("bordered.tif"))
+    assert plain.rendering == bordered.rendering
+    np.testing.assert_array_equal(whole(bordered).pixels[:, 90:], whole(plain).pixels)
+    assert not whole(bordered).pixels[:, :90].any()
+
+
+def test_a_red_crown_stays_red_and_the_canopy_green(make):
+    random = np.random.default_rng(0)
+    light = random.uniform(0.2, 1, (200, 200))
+    values = np.stack([light * level + 200 for level in (300, 700, 400, 3000)])
+    values[:3, :5, :5] = np.reshape([450, 650, 1300], (3, 1, 1))
+    make.raster("a.tif", values.astype(np.uint16))
+    pixels = whole(open_scene(Path("a.tif"))).pixels.astype(int)
+    red, green, blue = pixels[10:].mean(axis=(0, 1))
+    assert green > 1.5 * red > 1.5 * blue
+    assert pixels[0, 0, 0] > 1.5 * pixels[0, 0, 1]
+
+
+@pytest.mark.parametrize("kind", ["nodata", "alpha", "mask"])
+def test_tiles_without_valid_pixels_are_skipped(make, kind):
+    values = make.pixels(192, 64).transpose(2, 0, 1).copy()
+    valid = np.zeros((64, 192), np.uint8)
+    valid[:, :64] = valid[63, 127] = 255
+    if kind == "alpha":
+        make.raster("a.tif", np.vstack([values, valid[None]]), photometric="rgb", alpha="yes")
+    elif kind == "nodata":
+        make.raster("a.tif", np.where(valid, values, 255).astype(np.uint8), nodata=255)
+    else:
+        make.raster("a.tif", values)
+        with rasterio.open("a.tif", "r+") as raster:
+            raster.write_mask(valid)
+    assert [tile.window.x for tile in open_scene(Path("a.tif")).read(tile_windows(192, 64, 64, 0))] == [0, 64]
+
+
+def test_resampling_is_in_metres_for_a_scene_in_degrees(make):
+    make.raster("a.tif", (400, 400), crs="EPSG:4326", corner=(111, 60), pixel=1e-6)
+    scene = open_scene(Path("a.tif"))
+    scene.resample(0.2)
+    assert (scene.width, scene.height) == (112, 223)  # a degree is 55.8 km across and 111.4 km down at 60° north
+    assert scene.gsd == pytest.approx(0.2, rel=0.01)
+
+
+@pytest.mark.parametrize("gsd", [0.04, 0.27])
+def test_resampled_tiles_fit_together(make, monkeypatch, gsd):
+    make.raster("a.tif", (300, 280))
+    scene = open_scene(Path("a.tif"))
+    scene.resample(gsd)
+    expected = whole(scene).pixels.astype(int)
+    monkeypatch.setattr("pwd_data.imagery.raster._CHUNK_PIXELS", 3000)
+    for piece in scene.pieces(tile_windows(scene.width, scene.height, 64, 10), 2):
+        for tile in scene.read(piece):
+            assert abs(tile.pixels - expected[tile.window.slices]).max() <= 2
+
+
+def test_web_mercator_and_rotated_pixels_are_measured_on_the_ground(make):
+    turned = Affine.translation(12_000_000, 8_399_738) * Affine.rotation(30) * Affine.scale(1, -2)  # 60° north
+    make.raster("a.tif", (40, 40), crs="EPSG:3857", transform=turned)
+    assert open_scene(Path("a.tif")).source_pixel_m == pytest.approx((0.5, 1.0), rel=0.01)
+
+
+def test_world_files_and_control_points(make):
+    make.image("a.jpg", 50, 40)
+    Path("a.jgw").write_text("0.5\n0\n0\n-0.5\n500000.25\n3399999.75\n")
+    place = open_scene(Path("a.jpg")).frame.georeference
+    assert (place.crs, place.to_map((0, 0)).tolist()) == (None, [500_000, 3_400_000])
+    Path("a.prj").write_text(rasterio.CRS.from_epsg(32649).to_wkt(version="WKT1_ESRI"))
+    assert open_scene(Path("a.jpg")).gsd == pytest.approx(0.5, rel=0.001)
+
+    points = [GroundControlPoint(row, col, 111 + col / 1e5, 30 - row / 1e5) for row in (0, 40) for col in (0, 50)]
+    make.raster("b.tif", (50, 40), transform=None, crs="EPSG:4326", gcps=points)
+    assert open_scene(Path("b.tif")).frame.georeference.to_lonlat((10, 20)) == pytest.approx(
+        [111.0001, 29.9998], abs=1e-8
+    )
+
+
+def test_a_vrt_reads_its_sheets_and_misses_none(make):
+    bands = make.raster("a.tif", (50, 40))
+    import rasterio.shutil
+
+    rasterio.shutil.copy("a.tif", "a.vrt", driver="VRT")
+    np.testing.assert_array_equal(whole(open_scene(Path("a.vrt"))).pixels, bands.transpose(1, 2, 0))
+    Path("a.tif").unlink()
+    with pytest.raises(InputError, match=r"a\.tif"):
+        open_scene(Path("a.vrt"))
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "deflate.tif", "a.bmp"])
+@pytest.mark.parametrize("kept", [0, 0.01, 0.7])
+def test_a_file_cut_short_is_refused(make, name, kept):
+    if name == "deflate.tif":
+        make.raster(name, (600, 600), tiled=True, compress="deflate")
+    else:
+        make.image(name, 600, 600)
+    data = Path(name).read_bytes()
+    Path(name).write_bytes(data[: int(len(data) * kept)])
+    with pytest.raises(InputError, match=name):
+        whole(open_scene(Path(name)))
+
+
+def test_impossible_sizes_and_places_are_refused(make):
+    Path("huge.vrt").write_text(
+        '<VRTDataset rasterXSize="900000" rasterYSize="900000"><VRTRasterBand dataType="UInt16" band="1"/></VRTDataset>'
+    )
+    with pytest.raises(InputError, match="past the limit"):
+        open_scene(Path("huge.vrt"))
+    make.raster("a.tif", (40, 40), crs="EPSG:4326")
+    with pytest.raises(InputError, match="impossible in its CRS"):
+        open_scene(Path("a.tif"))
+
+
+def test_borrowed_memory_is_lent_again_only_when_nothing_refers_to_it():
+    view = borrow(2**25).reshape(-1, 4)[5:]
+    address = view.base.ctypes.data
+    other = borrow(2**25)
+    assert not np.shares_memory(view, other)
+    del view
+    assert borrow(2**25).ctypes.data == address

@@ -16,7 +16,7 @@ from pwd_data.windows import Window
 
 _SCENE_SIZE = (4224, 3200)  # eight by six tiles of the default size
 # Stands with no disease, so that every split can have empty tiles: in a corner of each photo too.
-_HEALTHY_STANDS = (Window(0, 0, 640, 1152), Window(3584, 2048, 640, 1152), Window(2048, 1024, 640, 640))
+_HEALTHY_STANDS = [Window(x, y, 640, 640) for x, y in ((0, 0), (3584, 0), (0, 2560), (3584, 2560), (2048, 1024))]
 _PHOTOS, _PHOTO_SIZE, _PHOTO_CROWNS = 4, (1664, 1152), 45
 _CORNER, _GSD = (111.3, 30.6), 0.1
 # The sensor's response: haze lifts blue the most.

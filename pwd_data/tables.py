@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pwd_data.cells import certain_mark, to_number
 from pwd_data.errors import InputError
 from pwd_data.text import MB, check_size, read_bytes, read_text
 
@@ -24,10 +25,6 @@ LATITUDE = ("latitude", "lat", "gpslatitude", "纬度", "北纬", "緯度", "위
 EASTING = ("easting", "east", "东坐标", "横坐标", "東座標", "동향")
 NORTHING = ("northing", "north", "北坐标", "纵坐标", "北座標", "북향")
 _HEADER_SEARCH_ROWS = 50
-_DEGREES = re.compile(
-    r"([NSEW+-]?)\s*(\d+(?:\.\d+)?)\s*[°º度도:]?\s*(?:(\d+(?:\.\d+)?)\s*['′’分분:]?\s*"
-    r"(?:(\d+(?:\.\d+)?)\s*(?:[\"”秒초]|''|′′)?)?)?\s*([NSEW]?)"
-)
 
 Row = tuple[int, list[str]]  # the line in the file, and its cells
 
@@ -66,7 +63,7 @@ class Table:
         values = []
         for line, cell in zip(self.lines, cells, strict=True):
             try:
-                values.append(_number(cell, mark, degrees) if cell else math.nan)
+                values.append(to_number(cell, mark, degrees) if cell else math.nan)
             except ValueError as error:
                 cause = f'line {line} has {cell[:40]!r} under "{self.header[column]}", which is not clearly a number'
                 raise InputError(self.path, cause, "Correct that cell, or remove the row.") from error
@@ -76,7 +73,7 @@ class Table:
         """One cell that can only be read one way settles it: first from this column, then from any."""
         others = (cell for row in self.rows for cell in row) if any("," in cell for cell in cells) else ()
         for sample in (cells, others):
-            if mark := next(filter(None, map(_certain_mark, sample)), None):
+            if mark := next(filter(None, map(certain_mark, sample)), None):
                 return mark
         for line, cell in zip(self.lines, cells, strict=True):
             if "," in cell and re.fullmatch(r"[-+]?\d+,\d+", cell):
@@ -85,34 +82,6 @@ class Table:
                 )
                 raise InputError(self.path, cause, "Write that column with decimal points and no thousands marks.")
         return "."
-
-
-def _certain_mark(cell: str) -> str | None:
-    if not re.fullmatch(r"[-+]?[\d.,' ]*\d", cell) or not (marks := re.findall("[.,]", cell)):
-        return None
-    if marks.count(marks[-1]) > 1:
-        return {".": ",", ",": "."}[marks[-1]] if re.fullmatch(r"[-+]?\d{1,3}([.,]\d{3})+", cell) else None
-    return None if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell) else marks[-1]
-
-
-def _number(cell: str, mark: str, degrees: bool) -> float:
-    if degrees:
-        cell = cell.replace(",", ".")
-    elif mark == "," and "." in cell and not _certain_mark(cell):
-        raise ValueError("among decimal commas, 118.125 could be a thousand times itself")
-    elif re.fullmatch(rf"[-+]?\d{{1,3}}([^\d{mark}eE]\d{{3}})+([{mark}]\d*)?", cell):
-        cell = re.sub(rf"[^\d{mark}-]", "", cell)
-    try:
-        value = float(cell.replace(",", "."))
-    except ValueError:
-        match = _DEGREES.fullmatch(cell.upper()) if degrees and len(cell) < 40 else None
-        if not match or max(float(match[3] or 0), float(match[4] or 0)) > 60:
-            raise
-        value = sum(float(part or 0) / 60**power for power, part in enumerate(match.group(2, 3, 4)))
-        value *= -1 if {match[1], match[5]} & set("SW-") else 1
-    if not math.isfinite(value):
-        raise ValueError(cell)
-    return value
 
 
 def read_table(path: Path, wanted: Sequence[Mapping[str, Sequence[str]]], encoding: str | None = None) -> Table:
@@ -163,11 +132,11 @@ def _table(path: Path, rows: Iterator[Row], is_header: Callable[[list[str]], boo
 
 
 def _is_remark(cells: list[str]) -> bool:
-    """A comment, a total, or a note that stands alone in its row."""
+    """A comment, a total, or a note that stands alone in its row. A lone number such as T012 is a row."""
     first = next(filter(None, cells), "")
     if cells[0].startswith("# ") or header_key(first) in ("total", "sum", "合计", "总计", "合計", "합계"):
         return True
-    return not any(cells[1:]) and not re.fullmatch(r"[-+\d.,]+", first)
+    return not any(cells[1:]) and not re.fullmatch(r"[\w.,+-]*\d[\w.,+-]*", first, re.ASCII)
 
 
 def _text_tables(path: Path, encoding: str | None, is_header: Callable[[list[str]], bool]) -> list[Table]:

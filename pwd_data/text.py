@@ -27,7 +27,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
             check_size(path, os.fstat(file.fileno()).st_size, limit)
             return file.read()
     except OSError as error:
-        raise InputError(path, f"it cannot be read ({error.strerror})", "Check its name and permissions.") from error
+        raise unreadable(path, error) from error
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(path, f"it cannot be read ({error.strerror})", "Check its name and permissions.")
 
 
 def decode(path: Path, data: bytes, encoding: str | None) -> str:

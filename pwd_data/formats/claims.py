@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,7 +92,11 @@ class Claims:
         if self.sources.only_named and not origin.is_named:
             return
         self.owners[file].append(image)
-        if file.suffix.lower() in LAYER_SUFFIXES or (image.suffix.lower() in _MAP_SUFFIXES and is_geojson(file)):
+        is_layer = file.suffix.lower() in LAYER_SUFFIXES
+        if not is_layer and image.suffix.lower() in _MAP_SUFFIXES:
+            with suppress(InputError):  # reading the image's labels reports it
+                is_layer = is_geojson(file)
+        if is_layer:
             self.layers[file] = origin
         else:
             claim = NamesakeFile(file, image, namesakes, required or origin.is_named, self.options, self.class_names)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from pwd_data.files import natural_key
 from pwd_data.formats.drawing import (
     MALFORMED,
     Drawing,
@@ -40,7 +41,7 @@ def read(file: Path, document: dict[str, Any]) -> list[Drawing]:
     where = "its list of categories"
     try:
         names = {str(category["id"]): name_of(category["name"]) for category in document["categories"]}
-        order = _class_order(document)
+        order = tuple(names[key] for key in sorted(names, key=natural_key))
         for index, image in enumerate(document["images"]):
             where = f"image {index + 1}"
             size = recorded_size(image.get("width"), image.get("height"))
@@ -60,17 +61,6 @@ def read(file: Path, document: dict[str, Any]) -> list[Drawing]:
         raise malformed(file, where, error) from error
     check_count(file, max((len(drawing.labels) for drawing in drawings.values()), default=0))
     return list(drawings.values())
-
-
-def _class_order(document: dict[str, Any]) -> tuple[str, ...]:
-    """Without the unused parent category that Roboflow adds, or the background of labelme's converter."""
-    categories = sorted(document["categories"], key=lambda category: str(category["id"]).zfill(20))
-    used = {str(entry.get("category_id")) for entry in document["annotations"]}
-    parents = {(c.get("supercategory"), c["id"]) for c in categories}
-    unused = [c for c in categories[:1] if str(c["id"]) not in used]
-    if any(name == c["name"] and child != c["id"] for c in unused for name, child in parents):
-        categories = categories[1:]
-    return tuple(name for c in categories if (name := name_of(c["name"])) not in ("", "_background_"))
 
 
 def _add(drawing: Drawing, name: str, entry: dict[str, Any]) -> None:

@@ -10,9 +10,14 @@ from pwd_data.errors import InputError
 from pwd_data.formats import coco, createml, labelme, voc, yolo
 from pwd_data.formats.drawing import REPAIR, Drawing
 from pwd_data.formats.yolo_sets import ClassNames
-from pwd_data.text import MB, read_text
+from pwd_data.text import MB, read_text, unreadable
 
 MAX_JSON_BYTES = 1024 * MB
+_SIGNS = {
+    ".json": re.compile(rb'"(shapes|imagePath|imageData|images|annotations?|categories|features)"'),
+    ".xml": re.compile(rb"(?i)<annotation"),
+    ".txt": re.compile(rb"\A[\s\x80-\xff]*+\d+(\s+-?[01]([.,]\d+)?\b){4}"),
+}
 
 
 def read_json(file: Path, encoding: str | None) -> Any:
@@ -49,11 +54,20 @@ def read_drawings(file: Path, encoding: str | None, class_names: ClassNames) -> 
 
 def is_geojson(file: Path) -> bool:
     """A collection, that is: a single feature beside a scene is its catalogue entry."""
+    return file.suffix.lower() == ".json" and bool(re.search(rb'"features"\s*:\s*\[', _start(file)))
+
+
+def may_hold_labels(file: Path) -> bool:
+    """For a file that no image has the name of: notes, settings and point clouds are not read, let alone refused."""
+    return bool(_SIGNS[file.suffix.lower()].search(_start(file)))
+
+
+def _start(file: Path) -> bytes:
     try:
         with file.open("rb") as opened:
-            return file.suffix.lower() == ".json" and bool(re.search(rb'"features"\s*:\s*\[', opened.read(4096)))
-    except OSError:
-        return False  # reading its labels reports it
+            return opened.read(65_536).replace(b"\0", b"")
+    except OSError as error:
+        raise unreadable(file, error) from error
 
 
 def unknown_format(file: Path) -> InputError:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -145,7 +146,8 @@ def name_of(value: Any) -> str:
     """A label's name as text; empty if it has none."""
     if isinstance(value, list | dict) or len(name := "" if value is None else str(value).strip()) > MAX_NAME_LENGTH:
         raise ValueError(f"a name must be text of at most {MAX_NAME_LENGTH} characters")
-    return name
+    # Fixed-width exports pad with NUL, and no format that we write can hold a control character.
+    return name if name.isprintable() else re.sub(r"[\x00-\x1f\x7f]+", " ", name).strip()
 
 
 def recorded_size(width: Any, height: Any) -> tuple[float, float] | None:

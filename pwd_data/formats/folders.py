@@ -44,7 +44,8 @@ class Folder:
     labels: dict[str, list[Path]] = field(default_factory=dict)  # likewise; files that may hold labels
     lists: list[Path] = field(default_factory=list)  # of classes, or of the images of a split
     folders: dict[str, Path] = field(default_factory=dict)
-    is_dataset: bool = False
+    label_folders: list[Path] = field(default_factory=list)
+    is_output: bool = False  # a dataset or a training run, whose pictures are not sources
     problem: InputError | None = None
 
 
@@ -62,13 +63,13 @@ class Folders(dict[Path, Folder]):
         return folder
 
     def walk(self, root: Path, skip: Path | None) -> Iterator[Folder]:
-        """`root` and the folders below it, without datasets. Links are followed, but no folder comes twice."""
+        """`root` and the folders below it, without datasets and runs. Links are followed, but no folder comes twice."""
         seen = {skip.resolve()} if skip else set()
         waiting = [(root, 0)]
         while waiting:
             path, depth = waiting.pop()
             real = path.resolve()
-            if depth and (real in seen or self[path].is_dataset):
+            if depth and (real in seen or self[path].is_output):
                 continue
             seen.add(real)
             folder = self[path]
@@ -80,15 +81,14 @@ class Folders(dict[Path, Folder]):
 
     def label_folders(self, images: Path) -> list[Path]:
         """Where the labels of a folder's images may lie: beside them, in labels/ below, or in a mirror of images/."""
-        below = [path for name, path in self[images].folders.items() if is_label_folder(name)]
         mirrors = self._mirrors(images, _IMAGE_FOLDER, _LABEL_FOLDER)
-        siblings = self[images.parent].folders
+        above = self[images.parent]
         # A labels/ beside flight1/ and flight2/ could belong to either.
-        if not mirrors and any(map(is_label_folder, siblings)) and not self[images.parent].images:
-            others = [path for name, path in siblings.items() if path != images and not is_label_folder(name)]
+        if not mirrors and above.label_folders and not above.images:
+            others = (path for path in above.folders.values() if path != images and path not in above.label_folders)
             if not any(is_image_folder(path.name) or self[path].images for path in others):
-                mirrors = [path for name, path in siblings.items() if is_label_folder(name)]
-        return list(dict.fromkeys([images, *below, *mirrors]))
+                mirrors = above.label_folders
+        return list(dict.fromkeys([images, *self[images].label_folders, *mirrors]))
 
     def image_folders(self, labels: Path) -> list[Path]:
         """The reverse of `label_folders`."""
@@ -112,6 +112,8 @@ def _enter(folder: Folder, entry: os.DirEntry[str]) -> None:
     if name.startswith((".", "~$")) or name.endswith((".aux.xml", ".shp.xml")):
         return
     if entry.is_dir():
+        if is_label_folder(name):
+            folder.label_folders.append(folder.path / entry.name)
         if not _IGNORED_FOLDER.fullmatch(name):
             # On Linux, two folders may differ only in case.
             folder.folders[f"{entry.name}/" if name in folder.folders else name] = folder.path / entry.name
@@ -119,8 +121,8 @@ def _enter(folder: Folder, entry: os.DirEntry[str]) -> None:
         return
     elif suffix in IMAGE_SUFFIXES:
         folder.images.setdefault(stem, []).append(folder.path / entry.name)
-    elif name == _STORE_NAME:
-        folder.is_dataset = True
+    elif name == _STORE_NAME or (suffix == ".safetensors" and (folder.path / "settings.json").exists()):
+        folder.is_output = True
     else:
         if _LIST_FILE.fullmatch(name):
             folder.lists.append(folder.path / entry.name)

@@ -58,7 +58,7 @@ def read(file: Path, document: dict[str, Any]) -> Drawing:
 
 
 def _applies_exif(document: dict[str, Any]) -> bool:
-    if any(not _ANYLABELING_KEYS.isdisjoint(shape) for shape in document["shapes"]):
+    if any(not _ANYLABELING_KEYS.isdisjoint(shape) for shape in document["shapes"][:1]):
         return False
     version = re.match(r"(\d+)\.(\d+)", str(document.get("version")))
     return version is not None and (int(version[1]), int(version[2])) >= (3, 7)

@@ -5,9 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from pwd_data.errors import InputError
-from pwd_data.formats import yolo
 from pwd_data.formats.claims import Claims, NamesakeFile, ambiguous
-from pwd_data.formats.documents import is_geojson, read_drawings, unknown_format
+from pwd_data.formats.documents import is_geojson, may_hold_labels, read_drawings, unknown_format
 from pwd_data.formats.drawing import Drawing
 from pwd_data.formats.folders import LAYER_SUFFIXES, is_label_folder, key
 from pwd_data.formats.given_splits import split_of_file, split_of_folder
@@ -38,8 +37,7 @@ def _pair(claims: Claims, file: Path, origin: Origin) -> None:
     if suffix in LAYER_SUFFIXES:
         claims.layers[file] = origin
         return
-    # Notes and tables of camera positions are text files too.
-    if suffix == ".txt" and not (outright or sources.index.with_stem((), file.stem) or yolo.starts_with_label(file)):
+    if not (outright or sources.index.with_stem((), file.stem) or may_hold_labels(file)):
         return
     drawings = read_drawings(file, claims.options.encoding, claims.class_names)
     if drawings is None:

@@ -15,11 +15,6 @@ if TYPE_CHECKING:
 
 MAX_TEXT_BYTES = 64 * MB
 MAX_CLASSES = 10_000
-# LabelImg puts these before the user's own classes.
-_STOCK_NAMES = (
-    *("dog", "person", "cat", "tv", "car", "meatballs", "marinara sauce", "tomato soup", "chicken noodle soup"),
-    *("french onion soup", "chicken breast", "ribs", "pulled pork", "hamburger", "cavity"),
-)
 # Four numbers in a row: labels of some kind, which must be read or refused, never passed over.
 _LABEL_ROW = re.compile(rb'^[^\s=:]{1,40}(?:[ \t,;"]++(?:[-+]?[\d.][\d.eE+-]*+|nan|inf)){3}', re.MULTILINE | re.I)
 _SLACK = 0.5  # boxes may reach past the image, but values beyond this are pixels or percent
@@ -28,11 +23,6 @@ _SLACK = 0.5  # boxes may reach past the image, but values beyond this are pixel
 def _looks_like_labels(data: bytes) -> bool:
     start = data[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     return bool(re.fullmatch(rb"[\d\s.,]*", start) or _LABEL_ROW.search(start))
-
-
-def starts_with_label(file: Path) -> bool:
-    """A stricter test, for a file that no image has the name of."""
-    return bool(re.match(rb"(\xef\xbb\xbf)?\s*\d+(\s+-?[01]([.,]\d+)?\b){4}", read_bytes(file, MAX_TEXT_BYTES)))
 
 
 def read(file: Path, encoding: str | None, class_names: Callable[[], Sequence[str] | None]) -> Drawing | None:
@@ -55,8 +45,7 @@ def read(file: Path, encoding: str | None, class_names: Callable[[], Sequence[st
         except ValueError as error:
             raise InputError(file, f"line {index + 1} is not a YOLO label ({str(error)[:200]})", REPAIR) from error
         highest = max(highest, class_id)
-    order = tuple(names or map(str, range(highest + 1)))
-    drawing.class_order = order[len(_STOCK_NAMES) :] if order[: len(_STOCK_NAMES)] == _STOCK_NAMES else order
+    drawing.class_order = tuple(names or map(str, range(highest + 1)))
     return drawing
 
 

@@ -101,6 +101,9 @@ def test_unrelated_files_are_no_trouble(site):
     site.labelme("other.json")
     site.write("scene.xml", '<?xml version="1.0" encoding="GBK"?><Product>北京三号</Product>'.encode("gbk"))
     site.write("scene.json", {"type": "Feature", "stac_version": "1.0.0"})
+    site.write("settings.json", "// not JSON")
+    for name in ("runs/1/curves.png", "runs/1/settings.json", "runs/1/best.safetensors"):
+        site.write(name, "")
     site.write("pos.txt", "1 118.5 30.2 350 0.1 0.2 90\n")
     for name in ("README.txt", "scene.tif.aux.xml", "old/dataset.sqlite", "empty.txt"):
         site.write(name, "")

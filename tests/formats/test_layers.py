@@ -178,13 +178,14 @@ def test_area_says_what_was_looked_at(site):
         site.find("far.tif", area=area)
 
 
-def test_a_layer_that_misses_is_a_problem_but_an_empty_one_is_healthy(site):
+def test_a_layer_that_misses_is_a_problem_and_an_empty_one_needs_an_area(site):
     geopandas.GeoDataFrame(geometry=[ground()], crs=32651).to_file("scene.gpkg")
     inputs = site.find()
     assert "CRS" in inputs.problems[0].remedy
     assert not inputs.items[0].claims
     save("scene.gpkg", [])
-    assert site.counts() == {"scene.tif": 0}
+    save("area.gpkg")
+    assert (site.counts(), site.counts(area=Path("area.gpkg"))) == ({"scene.tif": None}, {"scene.tif": 0})
 
 
 def test_a_layer_needs_a_georeference(site):
@@ -236,4 +237,11 @@ def test_a_scene_is_not_kept_with_one_of_its_layers_unread(site):
 def test_a_datum_without_a_known_shift_is_refused(site):
     save("scene.gpkg", crs=2384)  # Xian 1980, which lies about 100 m from WGS84
     with pytest.raises(InputError, match="datum"):
+        site.read()
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_nan_coordinates_are_refused(site):
+    save("scene.gpkg", [ground(), shapely.Polygon([(500_001, 3_299_999), (np.nan, 3_299_990), (500_009, 3_299_999)])])
+    with pytest.raises(InputError, match=r"feature 2 .*NaN"):
         site.read()

@@ -1,5 +1,6 @@
 import pytest
 
+from pwd_data.dataset import Dataset
 from pwd_data.errors import InputError
 
 
@@ -50,7 +51,7 @@ def test_voc_says_when_it_cannot_tell(site, caplog):
 
 
 def test_createml_gives_centres_for_one_image_or_many(site):
-    box = {"label": "dead", "coordinates": {"x": 45, "y": 45, "width": 50, "height": 30}}
+    box = {"label": "dead\0", "coordinates": {"x": 45, "y": 45, "width": 50, "height": 30}}
     file = site.write("a.json", [{"image": "old.jpg", "annotations": [box]}])
     assert site.labels() == [("dead", site.box)]
     file.unlink()
@@ -59,11 +60,13 @@ def test_createml_gives_centres_for_one_image_or_many(site):
     assert site.counts() == {"a.jpg": 2, "b.jpg": 0}
 
 
-def test_roboflow_coco_loses_its_parent_category(site):
+def test_roboflow_coco_loses_its_parent_category(site, pwd_data):
     names = [("trees", "none"), ("dead", "trees"), ("sick", "trees")]
     categories = [{"id": i, "name": name, "supercategory": parent} for i, (name, parent) in enumerate(names)]
     site.coco("_annotations.coco.json", "a.jpg", categories=categories)
-    assert site.read().class_order == ("dead", "sick")
+    pwd_data("convert", "a.jpg")
+    with Dataset.open() as dataset:
+        assert dataset.class_names() == ["dead"]
     assert site.labels() == [("dead", site.box)]
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from pwd_data.dataset import Dataset
 from pwd_data.errors import InputError
 
 
@@ -54,6 +55,14 @@ def test_empty_is_healthy_but_notes_are_unchecked(site, photo):
     site.write("a.txt", "")
     site.write("b.txt", "2024-09-12, flown at 120 m.\nSun low.")
     assert site.counts() == {"a.jpg": 0, "b.jpg": None}
+
+
+def test_labelimgs_stock_names_make_no_classes(site, photo, pwd_data):
+    site.write("classes.txt", "dog\nperson\ncat\ndead\n")
+    site.write("a.txt", "3" + site.row[1:])
+    pwd_data("convert", ".")
+    with Dataset.open() as dataset:
+        assert dataset.class_names() == ["dead"]
 
 
 def test_names_in_a_code_page(site, photo):

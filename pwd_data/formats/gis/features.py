@@ -15,7 +15,7 @@ from pyproj.exceptions import CRSError
 from pwd_data import tables
 from pwd_data.errors import InputError
 from pwd_data.formats.documents import read_json
-from pwd_data.formats.drawing import MALFORMED, MAX_LABELS, check_count, malformed
+from pwd_data.formats.drawing import MALFORMED, MAX_COORDINATE, MAX_LABELS, check_count, malformed
 from pwd_data.formats.folders import TABLE_SUFFIXES
 from pwd_data.formats.voc import parse_xml
 from pwd_data.imagery.georeference import WGS84
@@ -61,7 +61,12 @@ def read_features(file: Path, encoding: str | None) -> list[Features]:
         raise InputError(file, "it is not a GIS layer", "Give a GeoPackage, Shapefile, GeoJSON or KML file.")
     if suffix in TABLE_SUFFIXES:
         return [_point_list(file, encoding)]
-    return [_geojson(file, encoding)] if suffix in (".geojson", ".json") else _through_gdal(file, encoding)
+    layers = [_geojson(file, encoding)] if suffix in (".geojson", ".json") else _through_gdal(file, encoding)
+    for layer in layers:
+        coordinates, owners = shapely.get_coordinates(layer.geometries, return_index=True)
+        if (wrong := owners[~(abs(coordinates) < MAX_COORDINATE).all(axis=1)]).size:
+            raise InputError(file, f"feature {wrong[0] + 1} has a coordinate that is NaN or impossible", _REMEDY)
+    return layers
 
 
 def _point_list(file: Path, encoding: str | None) -> Features:

@@ -11,33 +11,14 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from pwd_data.errors import InputError
-from pwd_data.formats.drawing import MALFORMED, malformed, name_of, stated_stage
-from pwd_data.formats.gis.features import Features, is_filled, read_features
+from pwd_data.formats.drawing import MALFORMED, malformed
+from pwd_data.formats.gis.attributes import LABEL_FIELDS, STAGE_FIELDS, names_and_stages
+from pwd_data.formats.gis.features import Features, read_features
 from pwd_data.formats.options import MAX_CROWN_M, LabelOptions
 from pwd_data.imagery.georeference import WGS84
-from pwd_data.stages import is_background, stage_of
 
 AREA_LAYER, PHOTO_LAYER = "labelled_area", "photo_labels"
-DEFAULT_NAME = "tree"
-_LABEL_FIELDS = ("label", "class", "class_name", "category", "标签", "类别", "라벨", "클래스", "ラベル", "クラス")
-_WEAK_LABEL_FIELDS = (
-    "type",
-    "status",
-    "condition",
-    "类型",
-    "分类",
-    "状态",
-    "구분",
-    "분류",
-    "상태",
-    "分類",
-    "区分",
-    "状態",
-)
-_NAME_FIELDS = ("name", "名称", "이름", "名前")
-_STAGE_FIELDS = ("stage", "disease_stage", "阶段", "病期", "发病阶段", "感病阶段", "时期", "단계", "段階")
-_SCORE_FIELDS = ("confidence", "score", "conf", "置信度")
+_SCORE_FIELDS = ("confidence", "score", "ogr_score", "conf", "置信度")
 _CAMERA_FIELDS = ("yaw", "pitch", "roll", "omega", "phi", "kappa", "photo", "image", "航向角", "俯仰角", "照片名")
 _TREE_WORDS = re.compile(r"tree|crown|label|annot|pwd|dead|sick|wilt|标注|疫木|病|枯|树|木|나무|목", re.IGNORECASE)
 _SURVEY_WORDS = re.compile(r"(?<![a-z])(gcps?|pos|control|cameras?)(?![a-z])|像控|控制点|기준점", re.IGNORECASE)
@@ -91,7 +72,7 @@ def as_area(features: Features, options: LabelOptions) -> Layer:
 
 
 def _crs(features: Features, options: LabelOptions) -> str | None:
-    if features.crs and not CRS(features.crs).is_engineering:
+    if features.crs and not CRS(features.crs).is_engineering and "Undefined" not in features.crs:
         return features.crs
     bounds = np.abs(shapely.bounds(features.geometries))
     in_degrees = not np.any(bounds > 180)
@@ -101,11 +82,11 @@ def _crs(features: Features, options: LabelOptions) -> str | None:
 def _doubt(file: Path, features: Features, options: LabelOptions, trust: Trust) -> str | None:
     """Why the features do not look like labelled trees."""
     parts = shapely.get_parts(_closed(features.geometries))
-    has_classes = features.find((options.label_field,) if options.label_field else _LABEL_FIELDS)
+    has_classes = features.find((options.label_field,) if options.label_field else LABEL_FIELDS)
+    if features.find(_SCORE_FIELDS) or (not len(parts) and set(features.fields) & set(_SCORE_FIELDS)):
+        return "it has scores, like a model's prediction"
     if not len(parts):
         return "it is empty" if trust is Trust.FOUND else None
-    if features.find(_SCORE_FIELDS):
-        return "it has scores, like a model's prediction"
     if features.name == PHOTO_LAYER:
         return "it is placed only roughly, from camera positions"
     kinds = set(shapely.get_dimensions(parts).tolist())
@@ -123,25 +104,12 @@ def _doubt(file: Path, features: Features, options: LabelOptions, trust: Trust) 
     if kinds == {0}:
         return "it has points, which need --crown-size"
     # A plot's boundary can be as small as a large crown.
-    is_evident = has_classes or features.find(_STAGE_FIELDS) or _TREE_WORDS.search(f"{file.stem} {features.name}")
+    is_evident = has_classes or features.find(STAGE_FIELDS) or _TREE_WORDS.search(f"{file.stem} {features.name}")
     return None if is_evident or (len(parts) >= 5 and width < MAX_CROWN_M / 4) else "nothing says that it holds trees"
 
 
 def _layer(file: Path, features: Features, options: LabelOptions, several: bool) -> Layer:
-    count = len(features.geometries)
-    field = _label_field(file, features, options) if count else None
-    if field:
-        names = [_text(value) for value in features.fields[field]]
-    else:
-        # People keep one layer, or one KML folder, for each class.
-        says_class = several or stage_of(features.name) or is_background(features.name)
-        names = [options.default_label or (features.name if says_class else DEFAULT_NAME)] * count
-        if count and not options.default_label:
-            log.info(
-                '%s: no field names a class, so it is "%s"; see --label-field and --default-label.', file, names[0]
-            )
-    stage_field = features.find(_STAGE_FIELDS) or features.find(("description",))
-    stages = [stated_stage([value]) for value in features.fields[stage_field]] if stage_field else [None] * count
+    names, stages = names_and_stages(file, features, options, several)
     is_export = "estimated_stage" in features.fields  # where a feature is always one tree
     trees = [
         (index, tree) for index, shape in enumerate(_closed(features.geometries)) for tree in _trees(shape, is_export)
@@ -153,31 +121,6 @@ def _layer(file: Path, features: Features, options: LabelOptions, several: bool)
         _crs(features, options),
         features.axes_known,
     )
-
-
-def _label_field(file: Path, features: Features, options: LabelOptions) -> str | None:
-    if options.label_field:
-        if field := features.find((options.label_field,)):
-            return field
-        cause = f'it has no values in a field "{options.label_field}"'
-        raise InputError(file, cause, f"Give --label-field one of: {', '.join(features.fields)[:300]}.")
-    if field := features.find(_LABEL_FIELDS):
-        return field
-    # These may as well hold the number of a tree, or the "Untitled Polygon" of Google Earth.
-    for field in filter(None, (features.find((name,)) for name in (*_WEAK_LABEL_FIELDS, *_NAME_FIELDS))):
-        if not any(
-            re.search(r"\d|(?i:untitled)|未命名|无标题|제목 없는|無題", _text(v)) for v in features.fields[field]
-        ):
-            log.info('%s: took the field "%s" for the class; --label-field changes that.', file, field)
-            return field
-    return None
-
-
-def _text(value: Any) -> str:
-    """A column of whole numbers comes as floats if it has a gap."""
-    if not is_filled(value):
-        return ""
-    return name_of(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _closed(geometries: np.ndarray) -> np.ndarray:

@@ -111,7 +111,8 @@ def _place(survey: _Survey, file: Path, origin: Origin, trust: Trust, images: li
     if bounded := survey.areas or own:
         checked = [image for image in images if image in bounded or image in marks]
     elif not total:
-        checked = [image for image, _, _ in scenes.placed(claims.owners.get(file, ()))]
+        checked = []
+        log.warning("%s is empty. If the ground was looked at and is healthy, outline it with --area.", file)
     else:
         checked = _without_neighbours(scenes, marks)
         log.info(

@@ -34,8 +34,10 @@ def candidate_pairs(codes: np.ndarray, owners: np.ndarray, frames: np.ndarray) -
             ballots.append(np.array([_MAX_DISTANCE + 2 - distance, first, second], np.int32)[:, wanted])
         weights, *images = np.concatenate(ballots, axis=1)
         votes += sparse.coo_array((weights, images), votes.shape)
+    votes.data[votes.data < _MIN_VOTES] = 0
+    votes.eliminate_zeros()
     both_ways = (votes + votes.T).tocoo()
-    image, partner, count = (values[both_ways.data >= _MIN_VOTES] for values in (*both_ways.coords, both_ways.data))
+    (image, partner), count = both_ways.coords, both_ways.data
     order = np.lexsort((-count, image))
     rank = np.arange(len(order)) - np.searchsorted(image[order], image[order])
     best = order[rank < _PARTNERS]
@@ -48,6 +50,8 @@ def _alike_landmarks(codes: np.ndarray, rng: np.random.Generator) -> Iterator[np
     # More landmarks need more bits to tell them apart; neighbouring bits of a code often agree, hence the factor.
     chosen = rng.permutation(CODE_BITS) < math.ceil(1.25 * index_bits)
     mask, mixers = np.packbits(chosen).view(np.uint64), rng.integers(2**63, size=2, dtype=np.uint64) * 2 + 1
+    # Chance likenesses grow faster than the landmarks, unless each doubling past a million allows one bit less.
+    farthest = _MAX_DISTANCE - max(0, index_bits - 20)
     low = np.uint64(2**index_bits - 1)
     shuffle = rng.integers(low, dtype=np.uint64, endpoint=True)  # so that ties meet other neighbours each round
 
@@ -66,4 +70,4 @@ def _alike_landmarks(codes: np.ndarray, rng: np.random.Generator) -> Iterator[np
         pairs = np.sort((run[np.array([tied, tied + 1])] & low ^ shuffle).astype(np.int64), axis=0)
         halves = np.bitwise_count(codes.take(pairs[0], axis=0) ^ codes.take(pairs[1], axis=0))
         distance = halves[:, 0] + halves[:, 1]
-        yield np.vstack([pairs, distance])[:, distance <= _MAX_DISTANCE]
+        yield np.vstack([pairs, distance])[:, distance <= farthest]

@@ -11,13 +11,13 @@ import numpy as np
 from pwd_data import boxes
 from pwd_data.dataset import BORDER, SPLITS, Dataset
 from pwd_data.imagery.camera import metres_per_degree
-from pwd_data.reporting.pictures import corners, data_url, read_if_sound, svg_path
+from pwd_data.reporting.backdrop import paint_backdrop
+from pwd_data.reporting.pictures import corners, data_url, svg_path
 from pwd_data.splitting.ground import Ground, GroundScene, components
 
 MAX_MAPS = 6
 _SIDE = 1100
-_MAX_PICTURES, _MAX_DOTS = 300, 3000  # for each map
-_UNSEEN = 226
+_MAX_SCENES, _MAX_DOTS = 1000, 3000  # drawn on each map
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _draw(store: Dataset, ground: Ground, site: list[GroundScene]) -> SplitMap:
     # The map from each scene's source pixels to the picture.
     starts = np.cumsum([0, *(len(scene.images) for scene in site)])
     sources = np.insert(corners(ground.windows[images]), 2, 1, axis=2)
-    step = max(1, len(site) // _MAX_PICTURES)
+    step = max(1, len(site) // _MAX_SCENES)
     matrices = {
         scene.id: np.linalg.lstsq(sources[start:end].reshape(-1, 3), places[start:end].reshape(-1, 2))[0].T
         for scene, start, end in list(zip(site, starts, starts[1:], strict=False))[::step]
@@ -90,7 +90,7 @@ def _draw(store: Dataset, ground: Ground, site: list[GroundScene]) -> SplitMap:
         sources=[Path(scene.source).name for scene in site],
         images=Counter(splits),
         unchecked=int((~ground.checked[images]).sum()),
-        url=data_url(_backdrop(store, matrices, width, height)),
+        url=data_url(paint_backdrop(store, matrices, width, height)),
         width=width,
         height=height,
         areas=_areas(places, splits, width, height),
@@ -98,30 +98,6 @@ def _draw(store: Dataset, ground: Ground, site: list[GroundScene]) -> SplitMap:
         centre=centre,
         scale_bar=centre and (metres, metres * scale),
     )
-
-
-def _backdrop(store: Dataset, matrices: dict[int, np.ndarray], width: int, height: int) -> np.ndarray:
-    """The imagery, from a scene's preview where it has one and else from its images."""
-    pieces = []
-    for scene_id, matrix in matrices.items():
-        query = "SELECT kind, folder, width, height FROM scenes WHERE id = ?"
-        kind, folder, *size = store.db.execute(query, (scene_id,)).fetchone()
-        preview = store.root / "previews" / f"{folder}.jpg"
-        if kind == "tiled" and preview.exists():
-            pieces.append((preview, matrix, (0, 0, *size)))
-        else:
-            query = "SELECT file, x, y, window_width, window_height FROM images WHERE scene_id = ?"
-            pieces += [
-                (store.root / "images" / row[0], matrix, row[1:]) for row in store.db.execute(query, (scene_id,))
-            ]
-    canvas = np.full((height, width, 3), _UNSEEN, np.uint8)
-    for path, matrix, (x, y, across, down) in pieces[:_MAX_PICTURES]:
-        if (pixels := read_if_sound(path)) is not None:
-            size = np.maximum(np.linalg.norm(matrix[:, :2], axis=0) * (across, down), 1).astype(int) + 1
-            small = cv2.resize(pixels, size.tolist(), interpolation=cv2.INTER_AREA)
-            to_map = matrix @ [(across / size[0], 0, x), (0, down / size[1], y), (0, 0, 1)]
-            cv2.warpAffine(small, to_map, (width, height), canvas, cv2.INTER_NEAREST, cv2.BORDER_TRANSPARENT)
-    return canvas
 
 
 def _areas(places: np.ndarray, splits: Sequence[str | None], width: int, height: int) -> dict[str, str]:

@@ -64,6 +64,8 @@ def _show(result: "Evaluation") -> None:
     if result.map50_interval:
         low, high = result.map50_interval
         say(f"mAP50 lies between {low:.3f} and {high:.3f} (95%, resampling {result.scenes} scenes).")
+        if result.scenes == result.images:
+            say("If these images are tiles of fewer scenes, that is too narrow: see `pwd-data split --group-by`.")
     else:
         say("There are too few scenes to say how far mAP50 would move on other ground.")
     if result.estimated_stages:

@@ -21,7 +21,8 @@ class Phase:
     """PPAM's task, from 0 (obvious crowns) to 2 (faint ones)."""
 
     def rate(self, done: float) -> float:
-        return float(np.interp(done, *zip(*self.rates, strict=True)))
+        shares, rates = np.transpose(self.rates)
+        return float(np.interp(done, shares, rates))
 
 
 # SCE's and SSRM's three stages, which run together (SCPA-Net, sections 2.2.1 and 2.2.2).

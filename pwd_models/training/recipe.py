@@ -31,7 +31,7 @@ class Recipe:
     epochs: float | None = None
     minutes: float | None = None
     optimiser: Literal["adamw", "sgd"] = "adamw"
-    learning_rate: float = 2e-3
+    learning_rate: float = 4e-3
     pretrained_rate: float = 0.5
     """Pretrained weights learn at this share of the rate."""
     weight_decay: float = 0.02
@@ -75,7 +75,7 @@ def choose(
     tile = _round_up(imagery.tile_size * scale)
     recipe = _paper_recipe(spw_fen, tile, gpu) if paper else _default_recipe(samples, imagery, scale, tile, gpu)
     if spw_fen and not paper:  # Its towers have no normalisation to steady them.
-        recipe = replace(recipe, learning_rate=recipe.learning_rate / 2)
+        recipe = replace(recipe, learning_rate=1e-3)
     if options.epochs or options.minutes:
         recipe = replace(recipe, epochs=options.epochs, minutes=options.minutes)
     crop = _round_up(options.crop or recipe.crop)
@@ -96,7 +96,7 @@ def _default_backbone(options: TrainOptions, gpu: bool) -> str:
         return "yolov10b"
     if options.model == "yolov10":
         return "yolov10s" if gpu else "yolov10n"
-    return "resnet50.a1_in1k" if gpu else "mobilenetv3_large_100.ra_in1k"
+    return "resnet50.a1_in1k" if gpu else "mobilenetv4_conv_small.e2400_r224_in1k"
 
 
 def _default_scale(options: TrainOptions, samples: list[Sample], imagery: Imagery) -> float:

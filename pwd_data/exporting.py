@@ -10,6 +10,7 @@ from pwd_data.dataset import SPLITS, Dataset, Sample
 from pwd_data.errors import InputError, UsageError
 from pwd_data.files import write_atomically
 from pwd_data.formats import coco, labelme, voc, yolo
+from pwd_data.formats.folders import EXPORT_MARK
 from pwd_data.progress import track
 
 # A file's path in the export, and what makes its content.
@@ -46,7 +47,8 @@ def export(out: Path | str, to: str, dataset: Path | str = "dataset") -> Exporte
         samples, class_names = _with_flat_names(opened.samples()), opened.class_names()
     if not samples:
         raise InputError(dataset, "it has no checked images", "Label some, and add them with `pwd-data convert`.")
-    files = {out / name: make for name, make in _LAYOUTS[to](samples, class_names)}
+    # The mark keeps a later `pwd-data tile .` from taking these copies for new images.
+    files = {out / name: make for name, make in [(EXPORT_MARK, _lines([to])), *_LAYOUTS[to](samples, class_names)]}
     _refuse_other_files(out, files)
     written = _write_new(files)
     counts = Counter(sample.split for sample in samples)

@@ -1,5 +1,6 @@
 """What folders hold, listed once, and the usual places of labels beside images."""
 
+import logging
 import os
 import re
 import unicodedata
@@ -14,6 +15,7 @@ DRAWING_SUFFIXES = (".json", ".xml", ".txt")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml", ".kmz", ".gpx", *TABLE_SUFFIXES)
 MAX_DEPTH = 64
+EXPORT_MARK = ".pwd-data-export"
 _STORE_NAME = "dataset.sqlite"
 _LIST_FILE = re.compile(
     r".*\.(ya?ml|names|labels)|(classes|predefined_classes|labels|train|trainval|val|valid|validation|test)\.txt"
@@ -22,6 +24,8 @@ _LABEL_FOLDER = re.compile(r"(labels?|annotations?|anns?|annots?|xmls?|jsons?|tx
 _IMAGE_FOLDER = re.compile(r"(images?|jpegimages|imgs?|photos?|pictures?|图片|图像|影像|이미지|画像)")
 # Archive leftovers, and pictures of masks that would pass for unlabelled photos.
 _IGNORED_FOLDER = re.compile(r"__macosx|segmentation(class|object)\w*")
+
+log = logging.getLogger(__name__)
 
 
 def key(name: str) -> str:
@@ -45,7 +49,7 @@ class Folder:
     lists: list[Path] = field(default_factory=list)  # of classes, or of the images of a split
     folders: dict[str, Path] = field(default_factory=dict)
     label_folders: list[Path] = field(default_factory=list)
-    is_output: bool = False  # a dataset or a training run, whose pictures are not sources
+    is_output: bool = False  # a dataset, an export or a training run, whose pictures are not sources
     problem: InputError | None = None
 
 
@@ -63,13 +67,16 @@ class Folders(dict[Path, Folder]):
         return folder
 
     def walk(self, root: Path, skip: Path | None) -> Iterator[Folder]:
-        """`root` and the folders below it, without datasets and runs. Links are followed, but no folder comes twice."""
+        """`root` and the folders below it, without our own output. Links are followed, but no folder comes twice."""
         seen = {skip.resolve()} if skip else set()
         waiting = [(root, 0)]
         while waiting:
             path, depth = waiting.pop()
             real = path.resolve()
-            if depth and (real in seen or self[path].is_output):
+            if depth and real in seen:
+                continue
+            if depth and self[path].is_output:
+                log.info("Passed over %s, which this toolkit wrote. To read it, name it.", path)
                 continue
             seen.add(real)
             folder = self[path]
@@ -109,6 +116,7 @@ def _enter(folder: Folder, entry: os.DirEntry[str]) -> None:
     name = key(entry.name)
     stem, dot, suffix = name.rpartition(".")
     suffix = dot + suffix
+    folder.is_output |= name == EXPORT_MARK
     if name.startswith((".", "~$")) or name.endswith((".aux.xml", ".shp.xml")):
         return
     if entry.is_dir():

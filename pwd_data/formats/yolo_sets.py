@@ -40,6 +40,8 @@ def read_data_yaml(file: Path, encoding: str | None) -> DataYaml | None:
         document = {key.lower(): value for key, value in document.items()} if isinstance(document, dict) else {}
         if "names" not in document:
             return None
+        if "kpt_shape" in document:  # its rows would pass for polygons
+            raise InputError(file, "it describes keypoints", "Export the set for detection or segmentation.")
         entries = tuple(
             (key, entry)
             for key in ("train", "val", "valid", "validation", "test")

@@ -146,8 +146,30 @@ def test_a_geopackage_has_each_tree_once(site, pwd_data):
     assert np.allclose(trees.bounds, crowns.bounds, 0, 0.01)
 
 
+def test_exports_are_not_taken_for_new_sources(site, pwd_data):
+    site.scene()
+    site.labelme("scene.json")
+    pwd_data("tile", ".")
+    pwd_data("classes", "--rename", "dead=sick")
+    for to in ("gpkg", "voc"):
+        export(f"copy.{to}", to)
+    assert site.labels(skip="dataset") == [("dead", site.box)]
+
+
 def test_a_geopackage_needs_a_place(site, pwd_data):
     site.photos("in/a.jpg")
     site.labelme("in/a.json")
     pwd_data("convert", "in")
     assert "place on the ground" in pwd_data("export", "out.gpkg", "--to", "gpkg", code=1).err
+
+
+def test_labels_on_photos_are_placed_by_their_footprints(site):
+    footprint = np.array([(118, 30.0012), (118.0016, 30.0012), (118.0016, 30), (118, 30)])
+    image = ImageEntry("p/a.jpg", 160, 120, (0, 0, 160, 120), True, [BoxEntry(0, site.box)], footprint)
+    scene = SceneEntry("a.jpg", "whole", "p", 160, 120, "uav", place="earth", given_split="train", images=[image])
+    scene.labels = [Label("sick", site.box)]
+    with Dataset.edit(create=True) as opened:
+        put_scene(opened, scene)
+    path = export("out.gpkg", "gpkg").path
+    assert list(geopandas.list_layers(path).name) == ["photo_labels"]
+    assert np.allclose(geopandas.read_file(path).total_bounds, (118.0002, 30.0006, 118.0007, 30.0009), 0, 1e-8)

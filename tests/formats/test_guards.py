@@ -32,6 +32,7 @@ ENTITY = '<!DOCTYPE a [<!ENTITY e "dead">]>'
         ("scene.kmz", "text", "cannot be read"),
         ("scene.gpkg", "<OGRVRTDataSource/>", "not a GeoPackage"),
         ("scene.geojson", '{"type": "Point", "coordinates": [1]}', "feature 1"),
+        ("data.yaml", "names: [a]\nkpt_shape: [2, 2]", "keypoints"),
         ("scene.xlsx", "text", "workbook"),
         ("scene.csv", "lon,lat\n30,118", "swapped"),
         pytest.param("data.yaml", "names: " + "[" * 1000, "data.yaml", id="nested YAML"),

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from pwd_data.dataset import Dataset
 from pwd_data.errors import InputError
 from pwd_data.imagery import Frame
 
@@ -131,3 +132,12 @@ def test_the_only_copy_of_an_image_may_be_inside(site):
     assert (beside.embedded, inside.embedded, inside.image.name, inside.split) == (False, True, "b.json", "train")
     assert inside.image_bytes() == site.jpeg()
     assert inside.read(Frame(160, 120)).labels[0].box == site.box
+
+
+def test_convert_keeps_an_embedded_image_and_no_false_negative(site, pwd_data):
+    site.labelme(shapes=[site.shape(DIAMOND[:2], "line")])
+    site.labelme("b.json", imageData=base64.b64encode(site.jpeg(orientation=3)).decode())
+    account = pwd_data("convert", ".", "--json").json["labels"]
+    assert (account["kept"], account["left_out"]) == (1, {"a line has no area": 1})
+    with Dataset.open() as dataset:
+        assert [sample.boxes.tolist() for sample in dataset.samples()] == [[list(site.box)]]

@@ -4,9 +4,11 @@ from pathlib import Path
 import geopandas
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from openpyxl import Workbook
 from rasterio import Affine
+from rasterio.control import GroundControlPoint
 
 from pwd_data.errors import InputError, UsageError
 from pwd_data.imagery import read_frame
@@ -188,6 +190,13 @@ def test_a_layer_that_misses_is_a_problem_and_an_empty_one_needs_an_area(site):
     assert (site.counts(), site.counts(area=Path("area.gpkg"))) == ({"scene.tif": None}, {"scene.tif": 0})
 
 
+def test_another_sites_layer_is_a_problem_only_if_its_folder_was_given(site):
+    save("trees.gpkg", [ground(900, 0, 920, 9)])
+    assert site.counts("scene.tif") == {"scene.tif": None}
+    with pytest.raises(InputError, match="falls on a scene"):
+        site.counts()
+
+
 def test_a_layer_needs_a_georeference(site):
     site.photos("a.jpg")
     save("trees.gpkg")
@@ -244,4 +253,30 @@ def test_a_datum_without_a_known_shift_is_refused(site):
 def test_nan_coordinates_are_refused(site):
     save("scene.gpkg", [ground(), shapely.Polygon([(500_001, 3_299_999), (np.nan, 3_299_990), (500_009, 3_299_999)])])
     with pytest.raises(InputError, match=r"feature 2 .*NaN"):
+        site.read()
+
+
+def test_google_earth_folders_are_classes(site):
+    ring = " ".join(f"{x},{y},0" for x, y in geopandas.GeoSeries([ground()], crs=UTM).to_crs(4326)[0].exterior.coords)
+    outline = f"<outerBoundaryIs><LinearRing><coordinates>{ring}</coordinates></LinearRing></outerBoundaryIs>"
+    mark = f"<Placemark><name>Untitled Polygon</name><Polygon>{outline}</Polygon></Placemark>"
+    folders = "".join(f"<Folder><name>{name}</name>{mark}</Folder>" for name in ("早期", "dead"))
+    head = '<?xml version="1.0" encoding="GBK"?>\n<kml xmlns="http://www.opengis.net/kml/2.2">'
+    site.write("scene.kml", f"{head}<Document>{folders}</Document></kml>".encode("gbk"))
+    assert site.labels(encoding="gbk") == [("早期", site.box), ("dead", site.box)]
+
+
+def test_gpx_waypoints(site):
+    lon, lat = lonlat()
+    point = f'<wpt lat="{lat}" lon="{lon}"><name>001</name></wpt>'
+    site.write("day1.gpx", f'<gpx version="1.1" creator="GPS" xmlns="http://www.topografix.com/GPX/1/1">{point}</gpx>')
+    assert site.labels(crown_size=5) == [("tree", pytest.approx((35, 35, 55, 55), abs=0.02))]
+
+
+def test_a_roughly_placed_scene_takes_no_layer(site):
+    Path("scene.tif").unlink()
+    points = [GroundControlPoint(y, x, 500_000 + x / 4, 3_300_000 - y / 4) for x, y in ((0, 0), (160, 0), (0, 120))]
+    with rasterio.open("scene.tif", "w", "GTiff", 160, 120, 3, UTM, dtype="uint8", gcps=points):
+        save("scene.gpkg")
+    with pytest.raises(InputError, match="Orthorectify"):
         site.read()

@@ -50,7 +50,7 @@ def names_and_stages(
                 '%s: no field names a class, so it is "%s"; see --label-field and --default-label.', file, names[0]
             )
     stage_field = features.find(STAGE_FIELDS) or features.find(("description",))
-    stages = [stated_stage([value]) for value in features.fields[stage_field]] if stage_field else [None] * count
+    stages = [stated_stage([value]) for value in (features.fields[stage_field] if stage_field else [None] * count)]
     return names, stages
 
 

@@ -61,7 +61,9 @@ def geopackage(dataset: Dataset) -> tuple[bytes, int]:
         layers[name] = _once_each(layers[name])
     if PHOTO_LAYER in layers:
         log.info('Layer "%s" is placed from camera positions, and has a tree once for each photo.', PHOTO_LAYER)
-    return _write(layers, crs), len(layers["trees"]) + len(layers.get(PHOTO_LAYER, ()))
+        if not layers["trees"]:
+            del layers["trees"]  # programs open the first layer
+    return _write(layers, crs), sum(len(layers.get(name, ())) for name in ("trees", PHOTO_LAYER))
 
 
 def _add_scene(dataset: Dataset, scene: SceneRecord, crs: str | None, layers: dict[str, list[_Feature]]) -> None:

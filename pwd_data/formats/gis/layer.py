@@ -48,6 +48,9 @@ def read_layers(file: Path, options: LabelOptions, trust: Trust) -> tuple[list[L
     """The layers of trees, and the file's own layer of labelled ground."""
     everything = read_features(file, options.encoding)
     areas = [as_area(each, options) for each in everything if each.name == AREA_LAYER]
+    if trust is Trust.FOUND and any(map(_is_export, everything)):
+        log.info("Passed over %s: it was exported from a dataset. To read it, give it to --labels.", file)
+        return [], []
     candidates = [each for each in everything if each.name != AREA_LAYER]
     doubts = [_doubt(file, each, options, trust) for each in candidates]
     insist = trust is Trust.NAMED and all(doubts)
@@ -69,6 +72,10 @@ def read_layers(file: Path, options: LabelOptions, trust: Trust) -> tuple[list[L
 def as_area(features: Features, options: LabelOptions) -> Layer:
     parts = shapely.get_parts(shapely.make_valid(_closed(features.geometries)))
     return Layer(parts[shapely.get_dimensions(parts) == 2], [], [], _crs(features, options), features.axes_known)
+
+
+def _is_export(features: Features) -> bool:
+    return "estimated_stage" in features.fields
 
 
 def _crs(features: Features, options: LabelOptions) -> str | None:
@@ -110,7 +117,7 @@ def _doubt(file: Path, features: Features, options: LabelOptions, trust: Trust) 
 
 def _layer(file: Path, features: Features, options: LabelOptions, several: bool) -> Layer:
     names, stages = names_and_stages(file, features, options, several)
-    is_export = "estimated_stage" in features.fields  # where a feature is always one tree
+    is_export = _is_export(features)  # where a feature is always one tree
     trees = [
         (index, tree) for index, shape in enumerate(_closed(features.geometries)) for tree in _trees(shape, is_export)
     ]

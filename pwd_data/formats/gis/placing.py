@@ -57,7 +57,8 @@ def place_layers(claims: Claims) -> dict[Path, Area]:
             if file != area_file:
                 _place(survey, file, origin, trust, _scope(claims, file, trust, images))
         except InputError as error:
-            if trust is Trust.FOUND or (trust is Trust.LIKELY and isinstance(error, NoHeaderError)):
+            is_optional = trust is Trust.FOUND and not (origin is Origin.WALKED and isinstance(error, _MissedError))
+            if is_optional or (trust is Trust.LIKELY and isinstance(error, NoHeaderError)):
                 level = logging.DEBUG if trust is Trust.FOUND and isinstance(error, NoHeaderError) else logging.WARNING
                 log.log(level, "Passed over %s", error)
             else:
@@ -105,7 +106,7 @@ def _place(survey: _Survey, file: Path, origin: Origin, trust: Trust, images: li
     total = sum(len(layer.names) for layer in layers)
     # Trees inside the labelled area show that the CRS is right, even if this sheet has none.
     if total and not marks and not own and not any(_meets(layer, survey.area_layers) for layer in layers):
-        claims.unplaced += unplaced if trust > Trust.FOUND else []
+        claims.unplaced += [] if origin is Origin.NEARBY and trust is Trust.FOUND else unplaced
         raise _MissedError(file, f"none of its {total:,} features falls on a scene", _CRS_REMEDY)
     claims.unplaced += unplaced
     if bounded := survey.areas or own:

@@ -92,7 +92,7 @@ def write_export(run: Run, to: str, path: Path) -> ExportResult:
         # The metadata goes last: it is what marks an export as complete.
         for file in sorted(Path(folder).iterdir(), key=lambda file: file.suffix == ".json"):
             file.replace(path.with_name(file.name))
-    return ExportResult(path, _metadata_path(path), *difference.tolist(), precision)
+    return ExportResult(path, _metadata_path(path), float(difference[0]), float(difference[1]), precision)
 
 
 def _write_model(run: Run, to: str, path: Path, metadata: dict[str, Any]) -> None:

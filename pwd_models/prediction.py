@@ -92,13 +92,13 @@ def predict(
         raise UsageError(f"--threshold must be above 0 and at most 1, not {threshold:g}.")
     if runtime not in RUNTIMES:
         raise UsageError(f"--runtime must be one of {', '.join(RUNTIMES)}, not {runtime!r}.")
-    crs = parse_crs(crs).srs if crs else None
+    crs = parse_crs(crs).to_string() if crs else None
     pose = pose or PoseOptions()
     options = ScanOptions(
         size=imagery.tile_size,
         overlap=default_overlap(imagery) if overlap is None else overlap,
         gsds=[gsd] if gsd is not None else imagery.gsds or [imagery.gsd] if imagery.gsd else [],
-        renderings=[Rendering(**each | {"bands": tuple(each["bands"])}) for each in imagery.renderings],
+        renderings=[replace(Rendering(**each), bands=tuple(each["bands"])) for each in imagery.renderings],
         bands=bands,
         source_gsd=source_gsd,
         pose=replace(pose, crs=pose.crs or crs, encoding=pose.encoding or encoding),
@@ -128,6 +128,8 @@ def predict(
         log.warning("%d images give pixel boxes only. %s: %s.", len(found.no_position), first.path.name, first.cause)
     for warning in (unlike := unlike_training(imagery, survey, found)):
         log.warning(warning)
+    if stands:
+        stands.check_fit(found.trees, found.surveyed)
     written = [path for file in files for path in write_trees(found, file, stands, overwrite=True)]
     counts = stands.summarise(found.trees, found.surveyed) if stands else None
     return Prediction(

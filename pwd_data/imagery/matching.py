@@ -31,7 +31,7 @@ def find_features(overview: np.ndarray, size: tuple[int, int]) -> Features:
     """From a small copy, grey or RGB, of a photo of `size`. Foliage matches better small than at full size."""
     sift = cv2.SIFT.create(MAX_FEATURES, contrastThreshold=0.02, enable_precise_upscale=True)
     points, descriptors = sift.detectAndCompute(overview, None)
-    if descriptors is None:
+    if not points:
         return Features(np.empty((0, 2)), np.empty((0, 128), np.uint8))
     # OpenCV counts from pixel centres.
     pixels = (np.array([point.pt for point in points]) + 0.5) * np.divide(size, overview.shape[1::-1])

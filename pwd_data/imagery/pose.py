@@ -85,7 +85,7 @@ class PoseReader:
         size, options = (frame.width, frame.height), self.options
         known = read_tags(path, size)
         if self._table and (row := self._table.find(path)):
-            known = Recorded(*(own if listed is None else listed for own, listed in zip(known, row, strict=True)))
+            known = known._replace(**{name: value for name, value in row._asdict().items() if value is not None})
         elif self._table:
             self._say_once("unlisted", f"{options.pos} has no row for some photos, such as {path.name}.")
         if known.lonlat is None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
 from pwd_data.imagery.camera import GPS_ERROR_M
@@ -66,7 +66,7 @@ def adjust(start: Block, ties: Ties) -> tuple[Block, np.ndarray]:
         coupling = (by_camera.T @ by_point).tocsr()
         reduced = coupling @ inverse.tocsr()
         system = by_camera.T @ by_camera + sparse.diags_array(camera_weights) - reduced @ coupling.T
-        step = spsolve(system.tocsc(), reduced @ point_pull - camera_pull, permc_spec="MMD_AT_PLUS_A")
+        step = _solve(system, reduced @ point_pull - camera_pull)
         point_steps = -(inverse @ (point_pull + coupling.T @ step)).reshape(-1, 3)
 
         # A false match can send its point through the camera or to infinity.
@@ -76,6 +76,12 @@ def adjust(start: Block, ties: Ties) -> tuple[Block, np.ndarray]:
         axes = Rotation.from_rotvec(moves[:, 3:]).as_matrix() @ block.axes
         block = Block(block.positions + moves[:, :3], axes, block.points + point_steps, block.distortion + step[-1])
     return block, np.linalg.norm(_misses(block, ties)[0], axis=1) < 3 * ties.errors
+
+
+def _solve(system: sparse.sparray, right: np.ndarray) -> np.ndarray:
+    # The system is positive definite. Pivoting would only spoil the ordering, and make a long flight far slower.
+    factors = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    return factors.solve(right)
 
 
 def _misses(block: Block, ties: Ties) -> tuple[np.ndarray, np.ndarray]:

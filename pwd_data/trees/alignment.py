@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from pwd_data.imagery.camera import Pose, metres_per_degree
+from pwd_data.imagery.camera import metres_per_degree
 from pwd_data.imagery.headings import turn_to_match
 from pwd_data.imagery.matching import Features, Match, match_features
 from pwd_data.progress import track
@@ -23,14 +23,19 @@ from pwd_data.workers import in_order
 
 _MIN_TIES = 3
 _NEAREST_POINTS = 7
+_HEIGHT_RATIO = 1.5
 # Crowns stand above and below the measured points, and ground far from any of them may slope this much.
 _MIN_HEIGHT_ERROR_M, _UNSEEN_SLOPE = 1.5, 0.15
 
 log = logging.getLogger(__name__)
 
 
-def align_photos(views: Sequence[View], placements: Sequence[PhotoPlacement], executor: Executor) -> list[View]:
-    """The views with their best placements. A photo whose heading stays unknown gets none."""
+def align_photos(views: Sequence[View], executor: Executor) -> list[View]:
+    """The raw photos among `views`, with their best placements. One whose heading stays unknown gets none."""
+    placements = [view.placement for view in views if isinstance(view.placement, PhotoPlacement)]
+    views = [view for view in views if isinstance(view.placement, PhotoPlacement)]
+    if not views:
+        return []
     poses, paths = [placement.pose for placement in placements], [view.path for view in views]
     pairs = pairs_to_match(poses)
     jobs = ((views[a].features, views[b].features, max(poses[b].size)) for a, b in pairs)
@@ -70,7 +75,7 @@ def _align_block(placements: Sequence[PhotoPlacement], members: np.ndarray, ties
     origin = lonlat.mean(axis=0)
     scale = metres_per_degree(origin[1])
     has_altitudes = all(each.pose.altitude is not None for each in own)
-    heights = [each.pose.altitude if has_altitudes else each.pose.height for each in own]
+    heights = np.array([each.pose.altitude if has_altitudes else each.pose.height for each in own])
     positions = np.column_stack([(lonlat - origin) * scale, heights])
     rows = np.split(np.arange(len(ties.cameras)), np.searchsorted(ties.cameras, range(1, len(own))))
 
@@ -95,7 +100,7 @@ def _align_block(placements: Sequence[PhotoPlacement], members: np.ndarray, ties
 
 def _on_terrain(placement: PhotoPlacement, planes: np.ndarray) -> np.ndarray:
     """(n, 3) from the camera to where points of its picture meet the ground."""
-    pose: Pose = placement.pose
+    pose = placement.pose
     slopes = pose.offsets(planes * pose.focal_px + np.divide(pose.size, 2), 1.0)
     return np.insert(slopes, 2, -1, axis=1) * placement.terrain.meet(slopes)[:, None]
 
@@ -115,6 +120,14 @@ def _measured_terrain(terrain: Terrain, camera: np.ndarray, points: np.ndarray, 
 def _report(paths: Sequence[Path], aligned: Mapping[int, PhotoPlacement], overlap: set[int]) -> None:
     if aligned:
         log.info("Aligned %d of %d photos with their neighbours.", len(aligned), len(paths))
+    # The photos were resampled by their recorded height, before the true one was known.
+    ratios = {i: float(each.terrain.at(np.zeros(2))[0]) / (each.pose.height or 1) for i, each in aligned.items()}
+    if wrong := [index for index, ratio in ratios.items() if not 1 / _HEIGHT_RATIO < ratio < _HEIGHT_RATIO]:
+        log.warning(
+            "%d photos were not at their recorded height above the trees: %s was %.1f times as high. Positions allow "
+            "for that, but crowns were sought at the wrong size; give --dem or --flight-height.",
+            len(wrong), paths[wrong[0]].name, ratios[wrong[0]],
+        )  # fmt: skip
     if loose := sorted(overlap - aligned.keys()):
         log.warning(
             "%d photos, such as %s, could not be aligned with their neighbours, so their trees may be listed twice.",

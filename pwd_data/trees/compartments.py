@@ -41,6 +41,13 @@ class Compartments:
         found[tree[first]] = compartment[first]
         return found
 
+    def check_fit(self, trees: pd.DataFrame, surveyed: shapely.Geometry) -> None:
+        """Say what the counts leave out."""
+        if not shapely.intersects(surveyed, self.outlines).any():
+            log.warning("No compartment of %s lies in the surveyed area: check the file and its CRS.", self.path)
+        elif outside := int((self.locate(trees) < 0).sum()):
+            log.info("Trees that lie in no compartment: %d. They are listed without a code.", outside)
+
     def summarise(self, trees: pd.DataFrame, surveyed: shapely.Geometry) -> pd.DataFrame:
         """One row for each compartment. Density is over the surveyed part, and empty where there is none."""
         inside = self.locate(trees)
@@ -49,10 +56,12 @@ class Compartments:
             return np.bincount(inside[(inside >= 0) & chosen], minlength=len(self.codes))
 
         area = np.array([area_m2(outline) for outline in self.outlines]) / 1e4
-        flown = np.array([area_m2(part) for part in shapely.intersection(self.outlines, surveyed)]) / 1e4
+        # Cutting by a ragged survey outline is slow, so only compartments on its edge are cut.
+        shapely.prepare(surveyed)
+        flown = area * shapely.covers(surveyed, self.outlines)
+        for index in np.flatnonzero(shapely.intersects(surveyed, self.outlines) & (flown == 0)):
+            flown[index] = area_m2(self.outlines[index] & surveyed) / 1e4
         total, share = count(True), np.minimum(flown / area, 1).round(3)
-        if not flown.any():
-            log.warning("No compartment of %s lies in the surveyed area: check the file and its CRS.", self.path)
         status = np.select(
             [total > 0, share == 0, share < _FULLY_SURVEYED],
             ["trees found", "not flown", "none found in the part flown"],
@@ -99,7 +108,7 @@ def _codes(path: Path, layer: Features, field: str | None) -> list[str]:
     if None in fields and (field or layer.fields):
         cause = f'it has no values in "{field}"' if field else "it is not clear which field holds the codes"
         raise InputError(path, cause, f"Give --compartment-field one of: {', '.join(layer.fields)[:300]}.")
-    columns = [layer.fields[name] for name in fields if name] or [range(1, len(layer.geometries) + 1)]
+    columns = [layer.fields[name] for name in fields if name] or [list(range(1, len(layer.geometries) + 1))]
     log.info("Compartments are named by %s.", ", ".join(filter(None, fields)) or "their order in the file")
     return ["-".join(map(_text, values)) for values in zip(*columns, strict=True)]
 
@@ -123,4 +132,4 @@ def _in_degrees(path: Path, layer: Features, fallback: str | None) -> np.ndarray
     parts, owners = shapely.get_parts(shapely.make_valid(outlines), return_index=True)
     parts, inner = shapely.get_parts(parts, return_index=True)
     is_polygon = shapely.get_dimensions(parts) == 2
-    return shapely.multipolygons(parts[is_polygon], owners[inner][is_polygon], out=np.full(len(outlines), None))
+    return shapely.multipolygons(parts[is_polygon], indices=owners[inner][is_polygon], out=np.full(len(outlines), None))

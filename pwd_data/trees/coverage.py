@@ -21,7 +21,7 @@ class TileCoverage(NamedTuple):
 def cover(tile: Tile) -> TileCoverage | None:
     """None for a tile that is all border."""
     sample = np.ascontiguousarray(tile.pixels[::_CELL_PX, ::_CELL_PX])
-    blank = cv2.inRange(sample, (0, 0, 0), (0, 0, 0)) | cv2.inRange(sample, (255, 255, 255), (255, 255, 255))
+    blank = cv2.add(cv2.inRange(sample, (0, 0, 0), (0, 0, 0)), cv2.inRange(sample, (255, 255, 255), (255, 255, 255)))
     if tile.valid is not None:
         blank[~tile.valid[::_CELL_PX, ::_CELL_PX]] = 255
     # Specks of shadow or glare are ground.

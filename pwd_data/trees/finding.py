@@ -13,7 +13,7 @@ from pwd_data.trees.alignment import align_photos
 from pwd_data.trees.listing import list_trees, parse_crs
 from pwd_data.trees.planning import Survey
 from pwd_data.trees.scanning import Detect, scan
-from pwd_data.trees.views import PhotoPlacement, View
+from pwd_data.trees.views import View
 from pwd_data.workers import worker_count
 
 
@@ -44,9 +44,7 @@ def find_trees(
     with nullcontext(executor) if executor else ThreadPoolExecutor(worker_count()) as pool:
         scanned = list(scan(survey.plans, detect, len(classes), pictures, pool))
         views = {each.path: each for each in scanned if isinstance(each, View)}
-        photos = [(view, view.placement) for view in views.values() if isinstance(view.placement, PhotoPlacement)]
-        if photos:
-            views |= {view.path: view for view in align_photos(*zip(*photos, strict=True), pool)}
+        views |= {view.path: view for view in align_photos(list(views.values()), pool)}
     problems = survey.problems + [each for each in scanned if isinstance(each, InputError)]
     unplaced = {path for path, view in views.items() if view.placement is None}
     no_position = [plan.no_position for plan in survey.plans if plan.scene.path in unplaced]

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from pyproj.exceptions import CRSError
 from pwd_data.boxes import sides
 from pwd_data.errors import UsageError
 from pwd_data.imagery.georeference import WGS84
+from pwd_data.stages import name_key
 from pwd_data.trees.merging import merge_views
 from pwd_data.trees.sightings import Sightings, group_scores
 from pwd_data.trees.views import MapPlacement, View
@@ -67,10 +70,14 @@ def list_trees(views: Sequence[View], classes: Mapping[str, str | None], crs: CR
 
 
 def parse_crs(text: str) -> CRS:
+    text = unicodedata.normalize("NFKC", text).strip()
     try:
-        crs = CRS.from_user_input(int(text) if text.strip().isdecimal() else text)
+        crs = CRS.from_user_input(int(text) if text.isdecimal() else text)
     except CRSError as error:
         raise UsageError(f"--crs must be a CRS such as EPSG:4547, not {text!r}.") from error
+    # PROJ takes a bare word for any name that resembles it, which could be another datum.
+    if not re.search(r"^\d+$|[:=\[]", text) and name_key(text) != name_key(crs.name):
+        raise UsageError(f"--crs must be a code such as EPSG:4547; {text!r} could mean several.")
     if not (crs.is_projected or crs.is_geographic):
         raise UsageError(f"--crs must be a map's CRS, and {crs.name} is not.")
     return crs

@@ -77,7 +77,7 @@ def _lay_out(views: Sequence[View], to_page: Callable[[np.ndarray], np.ndarray])
             pixels = np.mgrid[0.1:0.9:5j, 0.1:0.9:5j].reshape(2, -1).T * view.size
             places = to_page(view.placement.locate(pixels).lonlat)
             pictures[index] = _Picture(view, np.linalg.lstsq(np.insert(pixels, 2, 1, axis=1), places)[0])
-    corners = np.vstack([_corners(picture) for picture in pictures.values()] or [(0, 0)])
+    corners = np.vstack([_corners(picture) for picture in pictures.values()] or [np.zeros(2)])
     unplaced = [index for index in range(len(views)) if index not in pictures]
     columns = math.ceil(math.sqrt(len(unplaced)))
     for number, index in enumerate(unplaced):

@@ -15,6 +15,7 @@ from pwd_data.imagery import Rendering, Scene, open_scene
 from pwd_data.imagery.camera import Pose
 from pwd_data.imagery.pose import MIN_HEIGHT_M, REMEDIES, PoseOptions, PoseReader
 from pwd_data.imagery.rendering import check_bands
+from pwd_data.imagery.scene import MAX_ENLARGEMENT
 from pwd_data.trees.terrain import Terrain
 from pwd_data.trees.views import MapPlacement, PhotoPlacement, Placement
 from pwd_data.windows import Window, check_tiling, tile_windows
@@ -114,7 +115,9 @@ def _plan(path: Path, options: ScanOptions, poses: PoseReader) -> Plan:
         scene.source_pixel_m = (options.source_gsd, options.source_gsd)
     if (own := scene.gsd) and options.gsds:
         nearest = min(options.gsds, key=lambda gsd: abs(math.log(gsd / own)))
-        if abs(math.log(nearest / own)) > math.log(_SAME_GSD_RATIO):
+        # A scene too coarse to enlarge is read as it is, and reported as unlike the training data.
+        is_in_reach = max(scene.source_pixel_m or [own]) <= MAX_ENLARGEMENT * nearest
+        if is_in_reach and abs(math.log(nearest / own)) > math.log(_SAME_GSD_RATIO):
             scene.resample(nearest)
     windows = tile_windows(scene.width, scene.height, options.size, options.overlap)
     return Plan(scene, windows, placement, InputError(path, *why))

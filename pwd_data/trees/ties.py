@@ -44,7 +44,7 @@ def match_crowns(first: View, second: View) -> np.ndarray | None:
         is_near = shapely.dwithin(shared, shapely.points(lonlat), error / scale[1])
         chosen.append(np.flatnonzero(is_near & (view.cut_sides == 0)))
         points.append(lonlat[chosen[-1]] * scale)
-    pairs = match_pattern(*points, reach=2 * error, tolerance=0.35 * error)
+    pairs = match_pattern(points[0], points[1], reach=2 * error, tolerance=0.35 * error)
     return None if pairs is None else np.column_stack([chosen[0][pairs[:, 0]], chosen[1][pairs[:, 1]]])
 
 

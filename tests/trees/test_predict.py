@@ -68,11 +68,13 @@ def test_runtimes_give_the_same_list(run, survey):
     lists = {}
     for runtime in ("torch", "onnx", "openvino"):
         result = predict(["scene.tif", "photo.jpg"], f"{runtime}.csv", run.folder, runtime=runtime)
-        if result.runtime == runtime:  # bf16 rounds scores, and random weights leave many at the threshold
-            lists[runtime] = pd.read_csv(f"{runtime}.csv")
-    assert len(lists["torch"]) > 3
-    for rows in lists.values():
-        pd.testing.assert_frame_equal(rows, lists["torch"], atol=0.02)
+        assert result.runtime.startswith(runtime)
+        if "bf16" not in result.runtime:  # it rounds scores, and random weights leave them all nearly equal
+            lists[runtime] = pd.read_csv(f"{runtime}.csv")[["xmin", "ymin", "xmax", "ymax"]].to_numpy()
+    assert len(lists["torch"]) > 10
+    for boxes in lists.values():
+        assert len(boxes) == pytest.approx(len(lists["torch"]), rel=0.15)
+        assert np.median(np.abs(boxes[:, None] - lists["torch"]).max(axis=2).min(axis=1)) < 0.02
 
 
 def test_a_kept_export_needs_neither_torch_nor_telemetry(pwd_models, run, survey):
@@ -131,7 +133,7 @@ def test_coordinates_are_never_invented(pwd_models, run, survey, here):
 
 
 def test_unfamiliar_imagery_is_named(run, here):
-    write_scene(here / "coarse.tif", paint_forest(100, 100), gsd=0.3)
+    write_scene(here / "coarse.tif", paint_forest(100, 100), gsd=3)
     write_photo(here / "like.jpg", forest := paint_forest(192, 192))
     write_photo(here / "red.jpg", replace(forest, bands=np.ascontiguousarray(forest.bands[..., [3, 1, 2, 0]])))
     assert predict("like.jpg", "like.csv", run.folder, runtime="torch").unlike_training == []

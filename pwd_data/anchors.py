@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pwd_data.boxes import areas
 from pwd_data.dataset import Dataset
 from pwd_data.errors import InputError
 
@@ -17,6 +18,7 @@ MATCH_IOU = 0.5  # from which an anchor is trained on a box
 
 _MAX_FITTED_BOXES, _MAX_SCORED_BOXES = 5_000, 200_000
 _CANDIDATES = np.unique(np.round(2 ** np.arange(1.5, 11, 1 / 8)).astype(int))
+_RECALL_WEIGHT = 100
 _MIN_STEP = 1.25  # from one level's size to the next
 
 
@@ -53,13 +55,13 @@ def fit_to_boxes(boxes: np.ndarray) -> AnchorFit:
     some = _thinned(boxes, _MAX_FITTED_BOXES)
     overlaps = np.array([[_best_overlaps(some, size, stride) for size in _CANDIDATES] for stride in STRIDES])
     # Recall comes first; the overlap itself decides among the many sizes that recall the same boxes.
-    merits = (overlaps >= MATCH_IOU) + overlaps
-    side = np.sqrt(np.median((some[:, 2:] - some[:, :2]).prod(axis=1)))
+    merits = _RECALL_WEIGHT * (overlaps >= MATCH_IOU) + overlaps
+    side = np.sqrt(np.median(areas(some)))
     starts = [PAPER_SIZES, *(side * 2.0 ** (np.arange(4) - level) for level in range(4))]
     climbs = [_CANDIDATES[_climb(merits, np.array(start))] for start in starts]
     paper = score_anchors(boxes, PAPER_SIZES)
     scores = [paper, *(score_anchors(boxes, sizes) for sizes in sorted({tuple(c.tolist()) for c in climbs}))]
-    return AnchorFit(len(boxes), max(scores, key=lambda s: (s.recall >= paper.recall, s.recall + s.mean_iou)), paper)
+    return AnchorFit(len(boxes), max(scores, key=lambda score: (score.recall, score.mean_iou)), paper)
 
 
 def score_anchors(boxes: np.ndarray, sizes: Sequence[int]) -> AnchorScore:
@@ -69,7 +71,8 @@ def score_anchors(boxes: np.ndarray, sizes: Sequence[int]) -> AnchorScore:
 
 
 def _thinned(boxes: np.ndarray, limit: int) -> np.ndarray:
-    return boxes if len(boxes) <= limit else np.random.default_rng(0).choice(boxes, limit, replace=False)
+    """At most `limit` boxes, spread evenly from the smallest to the largest."""
+    return boxes[np.argsort(areas(boxes))[np.linspace(0, len(boxes) - 1, min(limit, len(boxes))).round().astype(int)]]
 
 
 def _best_overlaps(boxes: np.ndarray, size: int, stride: int) -> np.ndarray:
@@ -84,8 +87,7 @@ def _best_overlaps(boxes: np.ndarray, size: int, stride: int) -> np.ndarray:
         low, high, half = boxes[:, axis], boxes[:, axis + 2], shapes[:, axis, None] / 2
         point = ((low + high) / 2 // stride + 0.5) * stride
         shared *= np.maximum(np.minimum(high, point + half) - np.maximum(low, point - half), 0)
-    areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
-    return (shared / (shapes.prod(axis=1)[:, None] + areas - shared)).max(axis=0)
+    return (shared / (shapes.prod(axis=1)[:, None] + areas(boxes) - shared)).max(axis=0)
 
 
 def _climb(merits: np.ndarray, start: np.ndarray) -> np.ndarray:

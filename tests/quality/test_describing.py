@@ -78,6 +78,20 @@ def test_only_a_checked_image_is_called_empty(pwd_data, photo):
     assert " no " in healthy and unseen is None
 
 
+def test_a_caption_counts_targets_and_quotes_the_largest(pwd_data, photo, forest):
+    labels = (
+        ("early", (0, 0, 30, 30)),
+        ("late", (40, 0, 90, 50)),
+        ("Notree", (0, 60, 190, 190)),
+        ("early", (99, 0, 120, 20)),
+    )
+    photo("a", forest.rgb[:200, :200], *labels)
+    pwd_data("convert", "source", "--platform", "satellite")
+    build_text()
+    ((caption, texts),) = words().values()
+    assert caption.startswith("Satellite") and caption.endswith(f": 2 early-stage, 1 late-stage. {texts[1]}")
+
+
 def test_a_grey_image_gives_no_stage(pwd_data, photo, forest):
     photo("pan", forest.rgb[:300, :300, [1, 1, 1]], ("sick", (50, 50, 90, 90)))
     pwd_data("convert", "source")

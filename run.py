@@ -55,7 +55,7 @@ def demo() -> None:
 
 
 def test(*arguments: str) -> None:
-    set_up("models,dev")
+    set_up("models,annotate,dev")
     run("ruff", "check")
     run("ruff", "format", "--check")
     run("mypy")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pwd_data.anchors import fit_anchors as fit_anchors
+    from pwd_data.annotating import annotate as annotate
     from pwd_data.checking import check as check
     from pwd_data.classifying import classes as classes
     from pwd_data.converting import convert as convert
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that one command does not pay for the libraries of all the others.
 _HOMES = {
     "fit_anchors": "anchors",
+    "annotate": "annotating",
     "check": "checking",
     "classes": "classifying",
     "convert": "converting",

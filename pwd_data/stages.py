@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 STAGES = ("early", "middle", "late")
+REJECTED = "rejected"  # the label of a model's find that a person or a crew turned down
 
 _STAGE_WORDS = {
     "early": ("early", "早期", "初期", "초기"),
@@ -16,7 +17,7 @@ _DEAD_WORDS = ("dead", "deadtree", "deadtrees", "deadpine", "枯死", "고사")
 _NEGATIONS = ("not", "no", "non", "非", "未", "不", "비고사")
 # These must be the whole name: "unhealthy" and "不健康" are targets.
 _BACKGROUND_NAMES = frozenset(
-    {"notree", "nottree", "nontree", "background", "healthy", "healthytree", "healthytrees", "healthypine"}
+    {REJECTED, "notree", "nottree", "nontree", "background", "healthy", "healthytree", "healthytrees", "healthypine"}
     | {"健康", "健康木", "健康树", "健康松树", "背景", "负样本", "健全", "健全木", "정상", "정상목", "건강목", "배경"}
 )
 

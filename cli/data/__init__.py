@@ -6,7 +6,7 @@ from ..running import build_app, run
 
 COMMANDS = (
     *("sample", "tile", "convert", "classes", "split", "build-text"),
-    *("stats", "check", "report", "expand", "export"),
+    *("stats", "check", "report", "expand", "export", "annotate"),
 )
 
 

@@ -12,7 +12,7 @@ from .tables import show_account, show_splits
 if TYPE_CHECKING:
     from pwd_data.intake import AddResult
 
-Labels = Annotated[list[Path] | None, Option(metavar="PATH", help="Label files or folders, if not beside the images.")]
+Labels = Annotated[list[Path] | None, Option(metavar="PATH", help="Label files or folders, instead of those beside.")]
 Encoding = Annotated[str | None, Option(help="Of label files and tables that are not UTF-8, such as gbk or cp949.")]
 CrownSize = Annotated[float | None, Option(metavar="METRES", help="The width of the box that a point label becomes.")]
 LabelsCrs = Annotated[str | None, Option(metavar="CRS", help="For layers and point lists that state no CRS.")]
@@ -70,6 +70,9 @@ def report(result: "AddResult", noun: str, dataset: Path, as_json: bool) -> None
     statuses = ", ".join(f"{number:,} {status}" for status, number in Counter(s.status for s in result.scenes).items())
     images = sum(scene.images for scene in result.scenes)
     lines = [f"Sources: {statuses}. {noun} from them in {dataset}: {images:,}." if statuses else "Nothing was added."]
+    if result.returned_images:
+        news = f"Labelled tiles and visited trees: {result.returned_images:,}, of them new or changed: "
+        lines = [*(lines if statuses else ()), f"{news}{result.returned_changed:,}."]
     if nodata := sum(scene.nodata_tiles for scene in result.scenes):
         lines.append(f"Skipped for holding only nodata: {nodata:,}.")
     if unlabelled := [Path(scene.source).name for scene in result.scenes if scene.label_file is None]:
@@ -82,5 +85,5 @@ def report(result: "AddResult", noun: str, dataset: Path, as_json: bool) -> None
     elif result.stats and result.stats.boxes:
         next_step = next_command("pwd-data build-text", dataset)
     else:
-        next_step = "label the scenes and run this command again, with --labels if the labels lie elsewhere"
+        next_step = f"{next_command('pwd-data annotate', dataset)} to label tiles, or this command again with --labels"
     finish(result, as_json, "\n".join(lines), next_step, show, failed=bool(result.problems))

@@ -33,8 +33,13 @@ def command(
             _show_anchors(fit)
 
     summary = f"Counted {result.images:,} images and {result.boxes:,} boxes from {result.scenes:,} sources."
+    if result.unchecked:
+        checked = result.images + result.between_splits
+        summary += (
+            f" Checked: {checked:,} of {checked + result.unchecked:,} ({checked / (checked + result.unchecked):.0%})."
+        )
     following = "pwd-data build-text" if result.without_text else "pwd-models train"
-    next_step = next_command(following, dataset) if result.boxes else "add labelled scenes with `pwd-data tile`"
+    next_step = next_command(following if result.boxes else "pwd-data annotate", dataset)
     finish({**vars(result), "anchors": fit} if fit else result, as_json, summary, next_step, show)
 
 

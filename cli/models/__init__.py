@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..running import build_app, run
 
-COMMANDS = ("train", "evaluate", "ablate", "predict", "export")
+COMMANDS = ("train", "evaluate", "ablate", "predict", "suggest", "export")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Iterable
 
-from pwd_data.stages import is_background, name_key, stage_of, tidy_name
+from pwd_data.stages import REJECTED, is_background, name_key, stage_of, tidy_name
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def _add(db: sqlite3.Connection, label: str) -> int:
         (name_key(label), label, label, stage, background),
     ).fetchone()
     number_classes(db)
-    if background:
+    if background and label != REJECTED:
         log.info('Assumed that "%s" is not a target; `pwd-data classes --target` undoes that.', label)
     elif stage and stage != name_key(label):
         log.info('Assumed that "%s" is the %s stage; `pwd-data classes --stage` changes that.', label, stage)

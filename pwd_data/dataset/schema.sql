@@ -107,3 +107,30 @@ CREATE TRIGGER discard AFTER DELETE ON images BEGIN INSERT OR IGNORE INTO discar
 
 -- The label that a mosaic's label is a shrunken copy of. The mosaic goes when that label does.
 CREATE TABLE copies (label_id INTEGER PRIMARY KEY REFERENCES labels ON DELETE CASCADE, original_id INTEGER NOT NULL);
+
+-- What a person saved for one image. A scene's labels are then its source's labels merged with these.
+CREATE TABLE drawings (
+    image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    sequence INTEGER NOT NULL,  -- where two drawings differ about a tree, the later one names it
+    file TEXT NOT NULL,
+    content TEXT NOT NULL  -- JSON: labels in the image's pixels, and those left out
+);
+
+-- A scene's own labels, put by when its first drawing arrives.
+CREATE TABLE source_labels (scene_id INTEGER PRIMARY KEY REFERENCES scenes ON DELETE CASCADE, content TEXT NOT NULL);
+
+-- Small images around trees that a crew visited. They are only ever trained on.
+CREATE TABLE chips (image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE);
+
+-- The images that a person is to look at next.
+CREATE TABLE queue (image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE);
+
+-- What a model said about an image, in the image's pixels. It is never trained on as a target.
+CREATE TABLE proposals (
+    image_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    name TEXT,  -- NULL for a doubt about an existing label
+    xmin REAL NOT NULL, ymin REAL NOT NULL, xmax REAL NOT NULL, ymax REAL NOT NULL,
+    note TEXT NOT NULL,
+    answered INTEGER NOT NULL DEFAULT 0  -- the image was saved since; if the box is not in it, it is a hard negative
+);
+CREATE INDEX proposals_by_image ON proposals (image_id);

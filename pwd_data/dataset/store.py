@@ -31,7 +31,7 @@ class Dataset:
     @contextmanager
     def open(cls, root: Path | str = "dataset") -> Iterator["Dataset"]:
         """Open a dataset for reading."""
-        root = Path(root).absolute()
+        root = Path(root).resolve()
         with closing(_connect(root, create=False)) as db:
             db.execute("PRAGMA query_only = ON")
             yield cls(root, db)
@@ -48,7 +48,7 @@ class Dataset:
         from pwd_data.dataset.views import write_views
         from pwd_data.dataset.writing import drop_stale_mosaics, sweep_files
 
-        root = Path(root).absolute()
+        root = Path(root).resolve()
         if not (root / STORE_NAME).exists():
             _prepare_folder(root, create)
         lock = FileLock(root / _LOCK_NAME)
@@ -92,6 +92,10 @@ class Dataset:
     def all_samples(self) -> Iterator[Sample]:
         """Every image, also those that are unchecked or between two splits."""
         return read_samples(self.db, self.root, "1", ())
+
+    def scene_samples(self, scene_id: int) -> list[Sample]:
+        """Every image of one scene."""
+        return list(read_samples(self.db, self.root, "i.scene_id = ?", (scene_id,)))
 
     def setting(self, key: str, default: Any = None) -> Any:
         row = self.db.execute("SELECT value FROM settings WHERE key = ?", (key,)).fetchone()

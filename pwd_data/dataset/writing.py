@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,9 +10,9 @@ import numpy as np
 import orjson
 
 from pwd_data.dataset.names import name_ids
+from pwd_data.formats.offers import is_sealed_file
 from pwd_data.imagery import Georeference, Rendering
 from pwd_data.labels import Box, Label, LeftOut, Ring
-from pwd_data.stages import name_key
 
 if TYPE_CHECKING:
     from pwd_data.dataset.store import Dataset
@@ -62,7 +62,6 @@ class SceneEntry:
     images: list[ImageEntry] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
-    class_order: Sequence[str] = ()
 
 
 _SCENE_COLUMNS = (
@@ -82,9 +81,11 @@ def _upsert(table: str, columns: Sequence[str], *also: str) -> str:
     )
 
 
-_SAME_GROUND = " AND ".join(f"{column} IS excluded.{column}" for column in _IMAGE_COLUMNS[4:])
+_SAME_GROUND = " AND ".join(f"{column} IS excluded.{column}" for column in _IMAGE_COLUMNS[4:-1])
 _PUT_SCENE = _upsert("scenes", _SCENE_COLUMNS, "labels_version = NULL")
-_PUT_IMAGE = _upsert("images", _IMAGE_COLUMNS, f"split = CASE WHEN {_SAME_GROUND} THEN split END")
+_PUT_IMAGE = _upsert(
+    "images", _IMAGE_COLUMNS, f"split = CASE WHEN {_SAME_GROUND} AND checked >= excluded.checked THEN split END"
+)
 
 
 def _json(value: object) -> str | None:
@@ -100,28 +101,16 @@ def put_scene(dataset: "Dataset", scene: SceneEntry) -> int:
     given_before = db.execute("SELECT given_split FROM scenes WHERE source = ?", (scene.source,)).fetchone()
     values = vars(scene) | {"rendering": _json(scene.rendering), "georeference": _json(scene.georeference)}
     (scene_id,) = db.execute(_PUT_SCENE, [values[column] for column in _SCENE_COLUMNS]).fetchone()
-    _clear_scene(dataset, scene_id, {image.file for image in scene.images})
-
-    used = [label.name for label in scene.labels]
-    used_keys = set(map(name_key, used))
-    ids = name_ids(db, [*(name for name in scene.class_order if name_key(name) in used_keys), *used])
-    (first,) = db.execute("SELECT coalesce(max(id), 0) + 1 FROM labels").fetchone()
-    db.executemany(
-        "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
-        [
-            (first + index, scene_id, ids[label.name], *map(float, label.box), _json(label.polygons), label.stage)
-            for index, label in enumerate(scene.labels)
-        ],
-    )
-    db.executemany("INSERT INTO left_out VALUES (?, ?, ?)", [(scene_id, *label) for label in scene.left_out])
+    staying = {image.file for image in scene.images}
+    old = db.execute("SELECT id, file FROM images WHERE scene_id = ?", (scene_id,)).fetchall()
+    db.executemany("DELETE FROM images WHERE id = ?", [(key,) for key, file in old if file not in staying])
+    db.execute("DELETE FROM source_labels WHERE scene_id = ?", (scene_id,))
+    shown = {}
     for image in scene.images:
         footprint = None if image.footprint is None else image.footprint.astype("<f8").tobytes()
         row = (image.file, scene_id, image.width, image.height, *image.window, footprint, image.checked)
-        (image_id,) = db.execute(_PUT_IMAGE, row).fetchone()
-        db.executemany(
-            "INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [(image_id, first + b.label, *map(float, b.box), b.visible, _json(b.polygons)) for b in image.boxes],
-        )
+        shown[db.execute(_PUT_IMAGE, row).fetchone()[0]] = image.boxes
+    put_labels(dataset, scene_id, scene.labels, scene.left_out, shown)
     if scene.given_split:
         # `pwd-data split` may have overruled the source since; only news from the source overrules that in turn.
         only_new = " AND split IS NULL" if given_before == (scene.given_split,) else ""
@@ -129,15 +118,38 @@ def put_scene(dataset: "Dataset", scene: SceneEntry) -> int:
     return scene_id
 
 
-def _clear_scene(dataset: "Dataset", scene_id: int, staying: set[str]) -> None:
+def put_labels(
+    dataset: "Dataset",
+    scene_id: int,
+    labels: Sequence[Label],
+    left_out: Sequence[LeftOut],
+    shown: Mapping[int, Sequence[BoxEntry]],
+) -> None:
+    """Replace a scene's labels. `shown` has the boxes of each of its images, by id."""
     db = dataset.db
-    old = db.execute("SELECT id, file FROM images WHERE scene_id = ?", (scene_id,)).fetchall()
     db.execute("DELETE FROM left_out WHERE scene_id = ?", (scene_id,))
     db.execute("DELETE FROM labels WHERE scene_id = ?", (scene_id,))
-    if old:
-        db.executemany("UPDATE ingredients SET image_id = NULL WHERE image_id = ?", [row[:1] for row in old])
-        db.executemany("DELETE FROM images WHERE id = ?", [row[:1] for row in old if row[1] not in staying])
-        db.execute("UPDATE images SET caption = NULL WHERE scene_id = ?", (scene_id,))
+    db.execute("UPDATE images SET caption = NULL WHERE scene_id = ? AND caption IS NOT NULL", (scene_id,))
+    db.executemany("UPDATE ingredients SET image_id = NULL WHERE image_id = ?", zip(shown, strict=True))
+
+    ids = name_ids(db, [label.name for label in labels])
+    (first,) = db.execute("SELECT coalesce(max(id), 0) + 1 FROM labels").fetchone()
+    db.executemany(
+        "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
+        [
+            (first + index, scene_id, ids[label.name], *map(float, label.box), _json(label.polygons), label.stage)
+            for index, label in enumerate(labels)
+        ],
+    )
+    db.executemany("INSERT INTO left_out VALUES (?, ?, ?)", [(scene_id, *label) for label in left_out])
+    db.executemany(
+        "INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        [
+            (image_id, first + entry.label, *map(float, entry.box), entry.visible, _json(entry.polygons))
+            for image_id, entries in shown.items()
+            for entry in entries
+        ],
+    )
 
 
 def drop_stale_mosaics(dataset: "Dataset") -> None:
@@ -159,6 +171,8 @@ def sweep_files(dataset: "Dataset") -> None:
         label = (dataset.root / "labels" / file).with_suffix(".txt")
         for path in (image, image.with_name(f"{image.name}.aux.xml"), label):
             path.unlink(missing_ok=True)
+        if is_sealed_file(offer := image.with_suffix(".json")):
+            offer.unlink()
         folders |= {image.parent, label.parent}
     for folder in folders:
         with contextlib.suppress(OSError):  # it is not empty

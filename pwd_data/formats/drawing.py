@@ -41,6 +41,7 @@ class Drawing:
     left_out: list[LeftOut] = field(default_factory=list)
     class_order: tuple[str, ...] = ()
     holds_image: bool = False
+    is_offer: bool = False  # pre-labels that nobody has confirmed, so the image is unchecked
 
     def annotation(self, frame: Frame, gsd: float | None, options: LabelOptions) -> Annotation:
         labels, left_out = self._upright(self.labels, frame), list(self.left_out)
@@ -58,7 +59,7 @@ class Drawing:
                 labels = [label for label in labels if label.name]
         left_out = [LeftOut(name or UNNAMED, reason) for name, reason in left_out]
         # An image on which something was marked must not become a negative because no mark gave a box.
-        area = () if left_out and not labels else None
+        area = () if self.is_offer or (left_out and not labels) else None
         return Annotation(self.file, self.format, labels, left_out, self.class_order, area)
 
     def names(self) -> list[str]:

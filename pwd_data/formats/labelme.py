@@ -23,6 +23,7 @@ from pwd_data.formats.drawing import (
     recorded_size,
     stated_stage,
 )
+from pwd_data.formats.offers import is_sealed
 from pwd_data.formats.outgoing import labels_of
 from pwd_data.labels import Label, LeftOut
 from pwd_data.stages import name_key
@@ -38,6 +39,9 @@ _WRITTEN_VERSION = "5.5.0"
 def read(file: Path, document: dict[str, Any]) -> Drawing:
     drawing = Drawing(file, "LabelMe", str(document.get("imagePath") or ""))
     drawing.holds_image = bool(document.get("imageData"))
+    if is_sealed(document):
+        drawing.is_offer = True
+        return drawing
     trees: dict[object, list[tuple[str, Label]]] = {}
     where = "its header"
     try:

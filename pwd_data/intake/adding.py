@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pwd_data.accounting import LabelAccount, account_for_labels
+from pwd_data.annotation.returned import Returned
 from pwd_data.counting import Stats, count, warn_of_gaps
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import drop_stale_mosaics
@@ -30,6 +31,8 @@ class AddResult:
     scenes: list[SceneSummary] = field(default_factory=list)
     labels: LabelAccount = field(default_factory=LabelAccount)  # of this command's sources
     problems: list[InputError] = field(default_factory=list)  # inputs that could not be used; the others were
+    returned_images: int = 0  # the dataset's own images with a saved label file, and trees that a crew visited
+    returned_changed: int = 0  # of those, the ones that are new or differ from last time
     stats: Stats | None = None  # the whole dataset afterwards; None if there was nothing to add
 
 
@@ -47,31 +50,30 @@ def add_scenes(
     compile_pattern(group_by or "")
     paths = [Path(sources)] if isinstance(sources, str | Path) else [Path(source) for source in sources]
     poses = PoseReader(pose)
-    inputs = find_inputs(paths, labels or LabelOptions(), skip=root)
-    result = AddResult(problems=list(inputs.problems))
-    items = _outside(root, inputs.items, result.problems)
-    if items:
-        with Dataset.edit(root, create=True) as dataset, _scratch(root) as scratch, _threads() as executor:
+    returned = Returned(paths, root, labels or LabelOptions())
+    inputs = find_inputs(returned.others, returned.options, skip=root)
+    result = AddResult(problems=[*inputs.problems, *returned.problems])
+    items = inputs.items
+    if items or returned.any:
+        with Dataset.edit(root, create=bool(items)) as dataset, _scratch(root) as scratch, _threads() as executor:
             opened = _open_all(items, imagery, poses, scratch, executor, result.problems)
             storer = Storer(Planner(dataset, imagery, tiling), scratch, executor, result.problems)
             storer.store(opened)
             group_scenes(dataset, group_by)
             storer.split()
+            taken = returned.take(dataset)
+            result.returned_images, result.returned_changed = taken.images, taken.changed
+            result.problems += taken.problems
             drop_stale_mosaics(dataset)
             result.scenes = list(storer.summaries())
-            result.labels, result.stats = account_for_labels(dataset.db, storer.plans), count(dataset)
+            result.labels, result.stats = (
+                account_for_labels(dataset.db, {*storer.plans, *taken.scene_ids}),
+                count(dataset),
+            )
             warn_of_gaps(dataset, result.stats)
     result.labels.total += len(inputs.unplaced())
     result.labels.left_out = dict(Counter(result.labels.left_out) + Counter(each.reason for each in inputs.unplaced()))
     return result
-
-
-def _outside(root: Path, items: list[Input], problems: list[InputError]) -> list[Input]:
-    outside = [item for item in items if not item.image.is_relative_to(root)]
-    if len(outside) < len(items):
-        remedy = "Keep sources outside the dataset folder, or name another dataset with --dataset."
-        problems.append(InputError(root, "a dataset cannot take its own images as sources", remedy))
-    return outside
 
 
 @contextmanager

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from pathlib import Path
 
+from pwd_data.annotation.drawings import apply_drawings
+from pwd_data.clipping import share_labels
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import put_scene
 from pwd_data.errors import InputError
@@ -11,7 +13,6 @@ from pwd_data.files import write_atomically
 from pwd_data.imagery.jpeg import encode_jpeg
 from pwd_data.imagery.photo import Photo
 from pwd_data.imagery.preview import Preview
-from pwd_data.intake.clipping import share_labels
 from pwd_data.intake.cutting import Cut, Piece, cut_piece, sidecar_of
 from pwd_data.intake.planning import Plan
 from pwd_data.workers import worker_count
@@ -69,7 +70,9 @@ class Job:
         if self.preview and written:
             picture = self.preview.assemble([patch for cut in cuts for patch in cut.patches])
             write_atomically(self.preview_file(dataset), encode_jpeg(picture))
-        return put_scene(dataset, entry)
+        scene_id = put_scene(dataset, entry)
+        apply_drawings(dataset, scene_id)
+        return scene_id
 
     def preview_file(self, dataset: Dataset) -> Path:
         entry = self.plan.entry

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from pwd_data import boxes
+from pwd_data.clipping import share_labels, usable_labels, were_looked_at
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import ImageEntry, SceneEntry
 from pwd_data.errors import InputError
-from pwd_data.intake.clipping import share_labels, usable_labels, were_looked_at
 from pwd_data.intake.earlier import Earlier, find_earlier, version_of
 from pwd_data.intake.naming import Namer, tile_file
 from pwd_data.intake.options import ImageOptions, Tiling
@@ -80,7 +80,7 @@ class Planner:
         entry.given_split, entry.digest = source.item.split, source.digest
         if annotation:
             entry.labels, entry.left_out = usable_labels(annotation, frame.width, frame.height)
-            entry.label_file, entry.class_order = str(annotation.file), annotation.class_order
+            entry.label_file = str(annotation.file)
         return entry
 
     def _take_whole(self, plan: Plan, earlier: Earlier | None) -> None:
@@ -114,6 +114,27 @@ class Planner:
             del plan.images[window]
         plan.missing = list(plan.images)
 
+    def _keep_worked_on(self, plan: Plan, earlier: Earlier) -> None:
+        """An image that a person has labelled must stay, on the same ground and at the same size."""
+        planned = {image.file: window for window, image in plan.images.items()}
+        for sample in earlier.worked_on(self.dataset):
+            x, y, width, height = (np.array(sample.window) / np.tile(plan.source.scene.scale, 2)).tolist()
+            window = Window(round(x), round(y), sample.width, sample.height)
+            fits = np.allclose((x, y, width, height), window, atol=0.01) and planned.get(sample.file, window) == window
+            if (
+                not fits
+                or earlier.kind != self.kind
+                or x + width > plan.source.scene.width + 1
+                or y + height > plan.source.scene.height + 1
+            ):
+                cause = (
+                    f"people have labelled its images, such as {sample.file}, and these settings would cut it otherwise"
+                )
+                raise InputError(plan.source.item.image, cause, "Use the earlier settings, or another --dataset.")
+            if sample.file not in planned:
+                plan.add_images({window: sample.file})
+        plan.missing = sorted(plan.images, key=lambda window: (window.y, window.x))
+
     def _compare(self, plan: Plan) -> None:
         """Leave in `missing` only what the dataset lacks."""
         source, entry, earlier = plan.source, plan.entry, plan.earlier
@@ -128,10 +149,10 @@ class Planner:
         plan.labels_version = version_of(
             entry.labels, entry.left_out, entry.platform, entry.given_split, entry.gsd, images
         )
+        if earlier:
+            self._keep_worked_on(plan, earlier)
         if earlier and earlier.pixels_version == entry.pixels_version:
             stored = earlier.files(self.dataset.db)
             intact = {file for file in stored if (self.dataset.root / "images" / file).exists()}
             plan.is_current = earlier.labels_version == plan.labels_version and len(intact) == len(stored)
-            plan.missing = (
-                [] if plan.is_current else [w for w, image in plan.images.items() if image.file not in intact]
-            )
+            plan.missing = [] if plan.is_current else [w for w in plan.missing if plan.images[w].file not in intact]

@@ -1,4 +1,4 @@
-"""Storing many sources at once: workers cut pixels while this thread reads labels and writes the store."""
+"""Storing many sources at once: workers cut pixels while this thread writes the store."""
 
 import logging
 import time
@@ -9,14 +9,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pwd_data.dataset.names import name_ids
 from pwd_data.errors import InputError
 from pwd_data.imagery import Rendering
 from pwd_data.intake.jobs import Job
 from pwd_data.intake.planning import Plan, Planner
 from pwd_data.intake.reclaiming import reclaiming_windows
 from pwd_data.intake.sources import Source
-from pwd_data.progress import progress
+from pwd_data.progress import progress, track
 from pwd_data.splitting.assigning import assign_splits
+from pwd_data.stages import name_key
 
 _SCENES_AHEAD = 32
 _COMMIT_SECONDS = 2.0  # a killed command loses no more finished work than this
@@ -57,9 +59,14 @@ class Storer:
         self._renderings_shown = 0
 
     def store(self, sources: list[Source]) -> None:
+        plans = []
+        for source in track(sources, "Reading labels", len(sources)):
+            with noting(self.problems):
+                plans.append(self.planner.plan(source))
+        self._number_classes(plans)
         committed = time.monotonic()
-        with progress("Tiling" if self.planner.tiling else "Converting", len(sources)) as advance:
-            for job in self._started(sources, advance):
+        with progress("Tiling" if self.planner.tiling else "Converting", len(plans)) as advance:
+            for job in self._started(plans, advance):
                 with noting(self.problems):
                     scene_id = job.finish(self.dataset)
                     self.plans[scene_id], self._nodata_tiles[scene_id] = job.plan, job.nodata_tiles
@@ -69,13 +76,18 @@ class Storer:
                     committed = time.monotonic()
         self.dataset.db.commit()
 
-    def _started(self, sources: list[Source], advance: Callable[[float], None]) -> Iterator[Job]:
+    def _number_classes(self, plans: list[Plan]) -> None:
+        """In the order that the sources list them, without names that nothing uses, such as LabelImg's stock ones."""
+        used = {name_key(label.name) for plan in plans for label in plan.entry.labels}
+        orders = dict.fromkeys(plan.annotation.class_order for plan in plans if plan.annotation)
+        name_ids(self.dataset.db, [name for order in orders for name in order if name_key(name) in used])
+
+    def _started(self, plans: list[Plan], advance: Callable[[float], None]) -> Iterator[Job]:
         """Jobs in order, with later ones already under way."""
         under_way: deque[Job] = deque()
-        for source in sources:
-            with noting(self.problems):
-                under_way.append(Job(self.planner.plan(source), self.scratch, self.executor))
-                under_way[-1].report_to(advance)
+        for plan in plans:
+            under_way.append(Job(plan, self.scratch, self.executor))
+            under_way[-1].report_to(advance)
             if len(under_way) > _SCENES_AHEAD:
                 yield under_way.popleft()
         while under_way:

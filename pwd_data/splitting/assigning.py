@@ -33,6 +33,8 @@ def assign_splits(dataset: Dataset, keep_runs: bool = True) -> None:
         "UPDATE images SET split = ? WHERE id = ?",
         zip((_NAMES[split] for split in after[free]), ground.ids[free].tolist(), strict=True),
     )
+    # A model chose the trees that a crew visited, so scoring on them would flatter it.
+    dataset.db.execute("UPDATE images SET split = ? WHERE split != 'train' AND id IN (SELECT * FROM chips)", (BORDER,))
     if layout.in_runs[free].any():
         log.info(
             "Some images have no position, so runs of consecutive names were kept together. Where two runs meet they "

@@ -68,3 +68,11 @@ def test_label_names_are_printed_as_typed(make, pwd_data):
     make.image("a.png", 64, 64, [("[/bold]:tree:", 1, 1, 9, 9)])
     convert("a.png")
     assert "[/bold]:tree:" in pwd_data("classes").out
+
+
+def test_a_yolo_sets_own_class_order_is_kept(make):
+    for name, class_id in (("a", 3), ("b", 1)):
+        make.image(f"in/{name}.jpg", 64, 64)
+        Path(f"in/{name}.txt").write_text(f"{class_id} 0.5 0.5 0.2 0.2\n")
+    Path("in/classes.txt").write_text("dog\nfirst\ncat\nsecond\n")
+    assert convert("in").stats.class_names == ["first", "second"]

@@ -107,8 +107,13 @@ def test_a_band_tagged_alpha_is_a_mask_only_if_it_looks_like_one(make, last, ban
 
 @pytest.mark.parametrize(
     ("dtype", "fill", "nodata"),
-    [("uint16", 65535, 65535), ("uint16", 0, None), ("int16", -9999, -9999), ("float32", np.nan, None)]
-    + [("float32", float(np.finfo("f4").min), float(np.finfo("f4").min))],
+    [
+        ("float32", float(np.finfo("f4").min), float(np.finfo("f4").min)),
+        ("uint16", 65535, 65535),
+        ("uint16", 0, None),
+        ("int16", -9999, -9999),
+        ("float32", np.nan, None),
+    ],
 )
 def test_a_border_does_not_change_the_stretch(make, dtype, fill, nodata):
     values = deep(500, 700, 600, 2000, dtype=dtype)

@@ -1,0 +1,31 @@
+from typing import Annotated
+
+from typer import Option
+
+from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_command, say
+from .tables import show_splits
+
+
+def command(
+    dataset: DatasetOption = DEFAULT_DATASET,
+    count: Annotated[int, Option(help="The most tiles to open at once.")] = 50,
+    as_json: JsonOption = False,
+) -> None:
+    """Open the next tiles in labelme, and take the result in."""
+    from pwd_data.annotating import annotate
+
+    result = annotate(dataset, tiles=count)
+    for problem in result.problems:
+        say(f"Error: {problem}")
+    summary = (
+        f"Tiles saved and taken in: {result.saved:,} of {result.opened:,}." if result.opened else "No tile is waiting."
+    )
+    following = "pwd-data annotate" if result.waiting or not result.stats.boxes else "pwd-models train"
+    finish(
+        result,
+        as_json,
+        summary,
+        next_command(following, dataset),
+        lambda: show_splits(result.stats),
+        bool(result.problems),
+    )

@@ -1,0 +1,85 @@
+"""Cutting a small checked image around each visited tree, from the tile that shows it best."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pwd_data import boxes
+from pwd_data.annotation.drawings import apply_drawings, store_drawing
+from pwd_data.annotation.taking import Taken
+from pwd_data.clipping import MIN_VISIBLE, share_labels
+from pwd_data.dataset import Dataset, Sample
+from pwd_data.errors import InputError
+from pwd_data.files import write_atomically
+from pwd_data.imagery.jpeg import encode_jpeg, read_jpeg
+from pwd_data.labels import Label
+
+# In crown widths on each side: room for context, but not for a whole crown that nobody looked at.
+_MARGINS = (0.3, 0.1, 0.0)
+_LEAST_SIDE = 16  # Ultralytics refuses images under 10 pixels
+
+
+def put_chips(
+    dataset: Dataset, scene_id: int, visited: Sequence[Label], unvisited: np.ndarray, file: Path, taken: Taken
+) -> None:
+    db = dataset.db
+    chips = {image_id for (image_id,) in db.execute("SELECT image_id FROM chips")}
+    tiles = [sample for sample in dataset.scene_samples(scene_id) if sample.id not in chips]
+    windows = boxes.as_boxes([(x, y, x + width, y + height) for x, y, width, height in (t.window for t in tiles)])
+    changed = taken.changed
+    for label in visited:
+        around = _surroundings(np.array(label.box), unvisited)
+        shown = boxes.shared_areas(boxes.as_boxes([label.box, around]), windows)
+        if not shown[0].any():
+            cause = f"no tile of the dataset shows its tree at pixel {label.box[0]:.0f}, {label.box[1]:.0f}"
+            taken.problems.append(InputError(file, cause, "Tile that scene again without --empty."))
+            continue
+        image_id, window, scale = _cut(dataset, tiles[np.lexsort(shown[::-1].round(3))[-1]], around)
+        (entries,) = share_labels(visited, window[None], scale)
+        own = [e for e in entries if e.visible >= MIN_VISIBLE or visited[e.label] is label]
+        labels = [visited[entry.label]._replace(box=entry.box) for entry in own]
+        taken.images += 1
+        taken.changed += store_drawing(db, image_id, str(file), labels, [])
+    taken.scene_ids.add(scene_id)
+    if taken.changed > changed:
+        apply_drawings(dataset, scene_id)
+
+
+def _surroundings(box: np.ndarray, unvisited: np.ndarray) -> np.ndarray:
+    for margin in _MARGINS:
+        around = box + np.outer((-margin, margin), boxes.sides(box)).ravel()
+        if (boxes.shared_areas(around[None], unvisited) < MIN_VISIBLE * boxes.areas(unvisited)).all():
+            break
+    return around
+
+
+def _cut(dataset: Dataset, tile: Sample, around: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
+    """The chip's image id, its window as a box of source pixels, and source pixels per chip pixel."""
+    size, origin = np.array([tile.width, tile.height]), np.array(tile.window[:2])
+    scale = tile.window[2:] / size
+    start, end = (around.reshape(2, 2) - origin) / scale
+    start = np.clip(np.floor(start), 0, np.maximum(size - _LEAST_SIDE, 0)).astype(int)
+    end = np.minimum(np.maximum(np.ceil(end), start + _LEAST_SIDE), size).astype(int)
+    window = (np.array([start, end]) * scale + origin).ravel().round(6)
+    # Named by the tree's middle, so that a corrected list changes the same chip.
+    x, y = boxes.centres(around).round().astype(int)
+    file = f"{tile.file.removesuffix('.jpg')}_tree_{x}_{y}.jpg"
+    row = (*(end - start).tolist(), *window[:2].tolist(), *boxes.sides(window).tolist())
+    earlier = dataset.db.execute(
+        "SELECT id, width, height, x, y, window_width, window_height FROM images WHERE file = ?", (file,)
+    ).fetchone()
+    path = dataset.root / "images" / file
+    if earlier and earlier[1:] == row and path.exists():
+        return earlier[0], window, scale
+    write_atomically(path, encode_jpeg(read_jpeg(tile.path)[start[1] : end[1], start[0] : end[0]]))
+    dataset.db.execute("DELETE FROM images WHERE file = ?", (file,))
+    # It takes its tile's footprint and split, so it is kept apart from whatever that tile is.
+    (image_id,) = dataset.db.execute(
+        "INSERT INTO images (scene_id, file, width, height, x, y, window_width, window_height, footprint, checked, "
+        "split) SELECT scene_id, ?, ?, ?, ?, ?, ?, ?, footprint, 1, CASE split WHEN 'train' THEN split END "
+        "FROM images WHERE id = ? RETURNING id",
+        (file, *row, tile.id),
+    ).fetchone()
+    dataset.db.execute("INSERT INTO chips VALUES (?)", (image_id,))
+    return image_id, window, scale

@@ -20,9 +20,9 @@ DEMO = (
     "pwd-data tile survey",
     "pwd-data build-text",
     "pwd-data stats --coco-sizes",
-    "pwd-data report",
     "pwd-models train --minutes 2",
     "pwd-models evaluate",
+    "pwd-models predict survey/scene.tif -o trees.gpkg -o trees.xlsx -o trees.html --overwrite",
 )
 
 
@@ -51,7 +51,7 @@ def demo() -> None:
     folder.mkdir(exist_ok=True)
     for line in DEMO:
         run(*line.split(), folder=folder)
-    print(f"\nEverything is in {folder}. The commands are in {PROGRAMS}.")
+    print(f"\nOpen {folder / 'trees.html'} in a browser. The commands are in {PROGRAMS}.")
 
 
 def test(*arguments: str) -> None:

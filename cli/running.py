@@ -6,7 +6,6 @@ import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -33,8 +32,7 @@ def build_app(package: str, description: str, commands: Sequence[str]) -> typer.
     )
     app.callback()(lambda: None)
     for name in commands:
-        if find_spec(f"{package}.{name.replace('-', '_')}"):  # TEMPORARY
-            app.command(name)(import_module(f"{package}.{name.replace('-', '_')}").command)
+        app.command(name)(import_module(f"{package}.{name.replace('-', '_')}").command)
     return app
 
 

@@ -1,7 +1,8 @@
 """Datasets for pine wilt detection from drone and satellite imagery. Each command of `pwd-data` is a function here."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from pwd_data.lazy import lazy_names
 
 if TYPE_CHECKING:
     from pwd_data.anchors import fit_anchors as fit_anchors
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from pwd_data.splitting import split as split
     from pwd_data.tiling import tile as tile
 
-# Loaded on first use, so that one command does not pay for the libraries of all the others.
 _HOMES = {
     "fit_anchors": "anchors",
     "annotate": "annotating",
@@ -49,9 +49,4 @@ _HOMES = {
     "tile": "tiling",
 }
 __all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(__name__, _HOMES)

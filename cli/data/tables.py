@@ -1,6 +1,6 @@
 """The tables that several commands print."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ..console import print_table
@@ -16,7 +16,7 @@ def show_account(title: str, account: "LabelAccount") -> None:
     print_table(title, ("Where they went", "Labels"), [*rows, ("all", account.total)])
 
 
-def show_by_split(title: str, stats: "Stats", columns: dict[str, Sequence[int]]) -> None:
+def show_by_split(title: str, stats: "Stats", columns: Mapping[str, Sequence[int]]) -> None:
     """One row for each split, and their sum."""
     rows = [(name, *values) for name, *values in zip(stats.splits, *columns.values(), strict=True)]
     print_table(title, ("Split", *columns), [*rows, ("all", *map(sum, columns.values()))])

@@ -30,7 +30,7 @@ def put_chips(
     changed = taken.changed
     for label in visited:
         around = _surroundings(np.array(label.box), unvisited)
-        shown = boxes.shared_areas(boxes.as_boxes([label.box, around]), windows)
+        shown = boxes.shared_areas(np.vstack([label.box, around]), windows)
         if not shown[0].any():
             cause = f"no tile of the dataset shows its tree at pixel {label.box[0]:.0f}, {label.box[1]:.0f}"
             taken.problems.append(InputError(file, cause, "Tile that scene again without --empty."))
@@ -54,10 +54,10 @@ def _surroundings(box: np.ndarray, unvisited: np.ndarray) -> np.ndarray:
     return around
 
 
-def _cut(dataset: Dataset, tile: Sample, around: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
+def _cut(dataset: Dataset, tile: Sample, around: np.ndarray) -> tuple[int, np.ndarray, tuple[float, float]]:
     """The chip's image id, its window as a box of source pixels, and source pixels per chip pixel."""
     size, origin = np.array([tile.width, tile.height]), np.array(tile.window[:2])
-    scale = tile.window[2:] / size
+    scale = (tile.window[2] / tile.width, tile.window[3] / tile.height)
     start, end = (around.reshape(2, 2) - origin) / scale
     start = np.clip(np.floor(start), 0, np.maximum(size - _LEAST_SIDE, 0)).astype(int)
     end = np.minimum(np.maximum(np.ceil(end), start + _LEAST_SIDE), size).astype(int)

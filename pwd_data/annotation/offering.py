@@ -47,7 +47,7 @@ def offer_json(dataset: Dataset, sample: Sample, class_names: Sequence[str]) -> 
                 shapes[overlap.argmax()]["description"] = note
         elif name is not None:
             points = [[round(value, 1) for value in corner] for corner in (box[:2], box[2:])]
-            shape = {"label": name, "points": points, "group_id": None, "shape_type": "rectangle", "flags": {}}
+            shape: dict = {"label": name, "points": points, "group_id": None, "shape_type": "rectangle", "flags": {}}
             shapes.append(shape | {"description": note})
     return offers.sealed(document | {"imagePath": sample.path.name, "flags": {CHECKED_FLAG: False}})
 

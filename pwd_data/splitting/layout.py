@@ -35,7 +35,8 @@ class Layout:
 
     def _line_up(self, photos: list[GroundScene], keep_runs: bool) -> list[np.ndarray]:
         """Put photos on a line in name order. Returns the pairs that tie runs together."""
-        ties, seams, rank = [], [], 0
+        ties: list[np.ndarray] = []
+        seams, rank = [], 0
         for sequence in order_in_runs([photo.source for photo in photos]):
             runs = []
             for run in sequence:

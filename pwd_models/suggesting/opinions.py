@@ -51,7 +51,8 @@ def second_opinion(
             for doubt in _doubts(sample, adviser.detect(sample), adviser, class_names)
         ]
         raised.sort(key=lambda each: -each[1].weight)
-        listed, by_image, places = [], defaultdict(list), defaultdict(list)
+        listed, by_image = [], defaultdict(list)
+        places: dict[int, list[np.ndarray]] = defaultdict(list)
         for sample, doubt, proposal in raised:
             place = np.multiply(doubt.box, sample.window[2] / sample.width) + np.tile(sample.window[:2], 2)
             # Overlapping tiles raise the same doubt.
@@ -73,7 +74,7 @@ def _doubts(sample: Sample, found: Detections, adviser: Adviser, names: list[str
     inside = boxes.shared_areas(found.boxes, known) / boxes.areas(found.boxes)[:, None]
     is_new = ((overlap < _SAME_TREE_IOU) & (inside < _COVERED)).all(axis=1) & (found.scores >= threshold / 2)
     is_cut = (abs(found.boxes - (0, 0, sample.width, sample.height)) < _EDGE_PIXELS).any(axis=1)
-    for index in np.flatnonzero(is_new):
+    for index in np.flatnonzero(is_new).tolist():
         proposal, weight = adviser.pre_label(found, index), found.scores[index] * (_CUT_WEIGHT if is_cut[index] else 1)
         yield Doubt(sample.file, "missing", proposal.box, str(proposal.name), float(weight)), proposal
     keys = list(map(name_key, adviser.run.class_names))

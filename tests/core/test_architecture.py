@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import pwd_data
+import pwd_models
 
 ROOT = Path(__file__).parents[2]
 
@@ -48,5 +49,6 @@ def test_a_missing_extra_gives_its_install_command():
     assert outcome.returncode == 1 and 'pip install ".[models]"' in outcome.stderr
 
 
-def test_the_public_names_exist_and_are_documented():
-    assert [name for name in pwd_data.__all__ if not getattr(pwd_data, name).__doc__] == []
+@pytest.mark.parametrize("package", [pwd_data, pwd_models])
+def test_the_public_names_exist_and_are_documented(package):
+    assert [name for name in package.__all__ if not getattr(package, name).__doc__] == []

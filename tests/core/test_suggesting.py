@@ -1,0 +1,66 @@
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from pwd_data import boxes, convert, stats
+from pwd_models.suggesting.adviser import Adviser
+from pwd_models.suggesting.tiles import uncertainty
+from pwd_models.suppression import Detections
+
+
+@pytest.fixture
+def model_finds(monkeypatch):
+    """What the run detects, by image name: rows of a box and its scores for "sick" and "dead"."""
+    finds = {}
+
+    def start(self, *_):
+        self.run = SimpleNamespace(folder=Path("run"), threshold=0.4, class_names=["sick", "dead"])
+
+    def detect(_, sample):
+        rows = np.reshape(finds.get(sample.path.stem, []), (-1, 6))
+        return Detections(boxes.as_boxes(rows[:, :4]), rows[:, 4:])
+
+    monkeypatch.setattr(Adviser, "__init__", start)
+    monkeypatch.setattr(Adviser, "detect", detect)
+    return finds
+
+
+def shapes(name):
+    return json.loads(next(Path("dataset/images").rglob(f"{name}.json")).read_bytes())["shapes"]
+
+
+def test_a_candidate_at_the_threshold_is_the_most_uncertain():
+    assert uncertainty(np.array([0.3, 0.3]), 0.3) == pytest.approx(2)
+    assert uncertainty(np.array([0.99] + [0.01] * 100), 0.3) < 0.05
+
+
+def test_the_least_certain_tiles_are_pre_labelled_but_not_trained_on(make, model_finds, pwd_models):
+    for name in ("sure", "unsure", "nothing"):
+        make.image(f"in/train/{name}.jpg", 64, 64)
+    convert("in")
+    model_finds |= {"sure": [5, 5, 20, 20, 0.99, 0], "unsure": [5, 5, 20, 20, 0, 0.42, 30, 30, 50, 50, 0.2, 0]}
+    result = pwd_models("suggest", "--run", "run", "--count", 1, "--json").json
+    assert (result["tiles"], result["pre_labels"]) == (["in/unsure.jpg"], 1)
+    assert [(shape["label"], "model" in shape["description"]) for shape in shapes("unsure")] == [("dead", True)]
+    assert convert("dataset/images").stats.images == 0
+
+
+def test_a_second_opinion_names_missing_unsupported_and_misnamed_labels(make, model_finds, pwd_models):
+    for name in ("right", "missing", "unsupported", "misnamed"):
+        make.image(f"in/train/{name}.jpg", 64, 64, [(5, 5, 20, 20)])
+    make.image("in/val/held.jpg", 64, 64, [(5, 5, 20, 20)])
+    convert("in")
+    agrees = [5, 5, 20, 21, 0.9, 0]
+    model_finds |= {"right": agrees, "missing": [*agrees, 30, 30, 50, 50, 0.8, 0], "misnamed": [5, 5, 20, 20, 0.1, 0.7]}
+    doubts = pwd_models("suggest", "--review", "--json").json["doubts"]
+    assert [(Path(doubt["image"]).stem, doubt["kind"]) for doubt in doubts] == [
+        ("missing", "missing"),
+        ("misnamed", "other class"),
+        ("unsupported", "unsupported"),
+    ]
+    assert len(shapes("missing")) == 2 and "no such tree" in shapes("unsupported")[0]["description"]
+    convert("dataset/images")
+    assert stats().boxes == 5

@@ -75,11 +75,12 @@ def _cut(dataset: Dataset, tile: Sample, around: np.ndarray) -> tuple[int, np.nd
     write_atomically(path, encode_jpeg(read_jpeg(tile.path)[start[1] : end[1], start[0] : end[0]]))
     dataset.db.execute("DELETE FROM images WHERE file = ?", (file,))
     # It takes its tile's footprint and split, so it is kept apart from whatever that tile is.
-    (image_id,) = dataset.db.execute(
+    dataset.db.execute(
         "INSERT INTO images (scene_id, file, width, height, x, y, window_width, window_height, footprint, checked, "
         "split) SELECT scene_id, ?, ?, ?, ?, ?, ?, ?, footprint, 1, CASE split WHEN 'train' THEN split END "
-        "FROM images WHERE id = ? RETURNING id",
+        "FROM images WHERE id = ?",
         (file, *row, tile.id),
-    ).fetchone()
+    )
+    (image_id,) = dataset.db.execute("SELECT last_insert_rowid()").fetchone()
     dataset.db.execute("INSERT INTO chips VALUES (?)", (image_id,))
     return image_id, window, scale

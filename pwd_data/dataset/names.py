@@ -20,10 +20,11 @@ def name_ids(db: sqlite3.Connection, names: Iterable[str]) -> dict[str, int]:
 
 def _add(db: sqlite3.Connection, label: str) -> int:
     stage, background = stage_of(label), is_background(label)
-    (name_id,) = db.execute(
-        "INSERT INTO names (key, label, class_name, stage, background) VALUES (?, ?, ?, ?, ?) RETURNING id",
+    db.execute(
+        "INSERT INTO names (key, label, class_name, stage, background) VALUES (?, ?, ?, ?, ?)",
         (name_key(label), label, label, stage, background),
-    ).fetchone()
+    )
+    (name_id,) = db.execute("SELECT last_insert_rowid()").fetchone()
     number_classes(db)
     if background and label != REJECTED:
         log.info('Assumed that "%s" is not a target; `pwd-data classes --target` undoes that.', label)

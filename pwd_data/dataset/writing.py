@@ -77,7 +77,7 @@ def _upsert(table: str, columns: Sequence[str], *also: str) -> str:
     updates = ", ".join([*(f"{column} = excluded.{column}" for column in columns[1:]), *also])
     return (
         f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
-        f"ON CONFLICT ({columns[0]}) DO UPDATE SET {updates} RETURNING id"
+        f"ON CONFLICT ({columns[0]}) DO UPDATE SET {updates}"
     )
 
 
@@ -100,7 +100,9 @@ def put_scene(dataset: "Dataset", scene: SceneEntry) -> int:
     db = dataset.db
     given_before = db.execute("SELECT given_split FROM scenes WHERE source = ?", (scene.source,)).fetchone()
     values = vars(scene) | {"rendering": _json(scene.rendering), "georeference": _json(scene.georeference)}
-    (scene_id,) = db.execute(_PUT_SCENE, [values[column] for column in _SCENE_COLUMNS]).fetchone()
+    db.execute(_PUT_SCENE, [values[column] for column in _SCENE_COLUMNS])
+    # Not RETURNING: the SQLite of long-lived Linux servers lacks it.
+    (scene_id,) = db.execute("SELECT id FROM scenes WHERE source = ?", (scene.source,)).fetchone()
     staying = {image.file for image in scene.images}
     old = db.execute("SELECT id, file FROM images WHERE scene_id = ?", (scene_id,)).fetchall()
     db.executemany("DELETE FROM images WHERE id = ?", [(key,) for key, file in old if file not in staying])
@@ -109,7 +111,8 @@ def put_scene(dataset: "Dataset", scene: SceneEntry) -> int:
     for image in scene.images:
         footprint = None if image.footprint is None else image.footprint.astype("<f8").tobytes()
         row = (image.file, scene_id, image.width, image.height, *image.window, footprint, image.checked)
-        shown[db.execute(_PUT_IMAGE, row).fetchone()[0]] = image.boxes
+        db.execute(_PUT_IMAGE, row)
+        shown[db.execute("SELECT id FROM images WHERE file = ?", (image.file,)).fetchone()[0]] = image.boxes
     put_labels(dataset, scene_id, scene.labels, scene.left_out, shown)
     if scene.given_split:
         # `pwd-data split` may have overruled the source since; only news from the source overrules that in turn.

@@ -30,7 +30,8 @@ from ultralytics.models.yolo.detect import DetectionTrainer
 settings = dict(model="yolov10n.yaml", data="moved/data.yaml", epochs=1, imgsz=64, device="cpu", plots=False, amp=False)
 trainer = DetectionTrainer(overrides=settings | dict(workers=0, pretrained=False, save=False))
 trainer.train()
-print(*(sum(len(each["cls"]) for each in loader.dataset.labels) for loader in (trainer.train_loader, trainer.test_loader)))
+for loader in (trainer.train_loader, trainer.test_loader):
+    print(sum(len(each["cls"]) for each in loader.dataset.labels))
 """
     # It would otherwise download a font for its plots.
     Path("settings/Ultralytics").mkdir(parents=True)

@@ -6,6 +6,7 @@ import logging
 import tempfile
 import warnings
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,6 @@ from pwd_models.run import Run
 from pwd_models.runtimes import Dense, OnnxRuntime, OpenVinoRuntime, TorchRuntime, has_bf16, import_openvino
 
 SUFFIXES = {"onnx": ".onnx", "openvino": ".xml"}
-_GRAPH_VERSION = 1  # of what is exported; a change makes kept exports stale
 _OPSET = 18
 _COMPARED_CELLS = 50
 # Pixels and score. bf16 may move a score a little, but a box by no more than rounding would.
@@ -77,7 +77,11 @@ def write_export(run: Run, to: str, path: Path) -> ExportResult:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
         partial, precision = Path(folder, path.name), "f32"
-        _write_model(run, to, partial, metadata)
+        try:
+            _write_model(run, to, partial, metadata)
+        except RuntimeError as error:
+            cause = f"its network cannot be exported ({str(error)[:200]})"
+            raise InputError(run.folder, cause, "Predict with --runtime torch, or train another backbone.") from error
         exported = OnnxRuntime(partial) if to == "onnx" else OpenVinoRuntime(partial)
         difference = _difference(expected, exported(tiles))
         del exported  # it maps the file, which Windows then cannot move
@@ -142,7 +146,8 @@ def _describe(run: Run) -> dict[str, Any]:
 
 
 def _digest(run: Run) -> str:
-    digest = hashlib.sha256(repr((_GRAPH_VERSION, run.architecture, run.imagery.tile_size)).encode())
+    release = version("pine-wilt-toolkit")
+    digest = hashlib.sha256(repr((release, run.architecture, run.imagery.tile_size)).encode())
     digest.update(run.best_weights.read_bytes())
     return digest.hexdigest()
 

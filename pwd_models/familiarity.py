@@ -1,5 +1,6 @@
-"""Saying when imagery is unlike what a run was trained on, since its scores then mean little."""
+"""Saying how a survey compares with what a run was trained on: on unlike imagery its scores mean little."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,11 +8,38 @@ from pathlib import Path
 import numpy as np
 
 from pwd_data.imagery import Scene
-from pwd_data.trees import Survey, TreeMap
-from pwd_models.run import Imagery
+from pwd_data.trees import ScanOptions, Survey, TreeMap
+from pwd_models.run import Imagery, Run
 
 _COARSER = 1.5
 _COLOUR_DEVIATIONS, _COLOUR_MARGIN = 3, 15
+
+log = logging.getLogger(__name__)
+
+
+def announce(run: Run, survey: Survey, options: ScanOptions, threshold: float) -> None:
+    """Log how the survey will be read, and what the run cannot know about it."""
+    scenes = [plan.scene for plan in survey.plans]
+    log.info(
+        "%s from %s: %d images in %d tiles of %d px that overlap by %d; threshold %.2f.",
+        *(run.model, run.folder, len(scenes), sum(len(plan.windows) for plan in survey.plans)),
+        *(options.size, options.overlap, threshold),
+    )
+    if resampled := [scene for scene in scenes if scene.scale != (1, 1)]:
+        log.info(
+            "%d are resampled, such as %s to %.3g m a pixel.", len(resampled), resampled[0].path.name, resampled[0].gsd
+        )
+    if not options.gsds and any(scene.gsd for scene in scenes):
+        usual = run.imagery.crown_sizes["median"]
+        log.info("The run knows no ground resolution. If crowns here are not about %.0f px wide, give --gsd.", usual)
+    elif options.gsds and (unknown := sum(scene.gsd is None for scene in scenes)):
+        log.info(
+            "%d state no resolution. If it is not about %.3g m a pixel, give --source-gsd.", unknown, options.gsds[0]
+        )
+    if run.oracle_text:
+        log.warning(
+            "This run was trained with text written from its labels, which new scenes lack: expect fewer trees."
+        )
 
 
 def unlike_training(imagery: Imagery, survey: Survey, found: TreeMap) -> list[str]:

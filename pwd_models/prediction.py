@@ -28,11 +28,11 @@ from pwd_data.trees import (
 from pwd_data.trees.listing import parse_crs
 from pwd_data.trees.outputs import MAP_DRIVERS
 from pwd_data.trees.views import area_m2
-from pwd_models.familiarity import unlike_training
+from pwd_models.familiarity import announce, unlike_training
 from pwd_models.run import Imagery, Run
 from pwd_models.tile_detector import RUNTIMES, load_tile_detector
 
-_MIN_OVERLAP, _EDGE_ROOM = 32, 8
+_MIN_OVERLAP = 32
 _POINT_CROWN_M = 4.0  # for true trees given as points, where the run knows no crown size in metres
 
 log = logging.getLogger(__name__)
@@ -54,9 +54,8 @@ class Prediction:
 
 
 def default_overlap(imagery: Imagery) -> int:
-    """Enough to hold nearly every crown whole in some tile. Larger ones are put together from their parts."""
-    crown = min(imagery.crown_sizes["max"], 1.25 * imagery.crown_sizes["p95"])
-    return min(max(math.ceil(crown) + _EDGE_ROOM, _MIN_OVERLAP), imagery.tile_size // 2)
+    """Enough to hold 95% of the crowns whole in some tile. Larger ones are put together from their parts."""
+    return min(max(math.ceil(imagery.crown_sizes["p95"]), _MIN_OVERLAP), imagery.tile_size // 2)
 
 
 def predict(
@@ -110,7 +109,7 @@ def predict(
     maps = [file for file in files if file.suffix.lower() in MAP_DRIVERS]
     survey = _usable(open_survey(_paths(scenes), options), needs_positions=bool(maps) and maps == files)
     true_labels = read_truth(survey, _with_crown_size(truth, imagery)) if truth else None
-    _announce(opened, survey, options, threshold)
+    announce(opened, survey, options, threshold)
 
     detector = load_tile_detector(opened, threshold, runtime, sum(len(plan.windows) for plan in survey.plans))
     classes = {
@@ -165,27 +164,3 @@ def _usable(survey: Survey, needs_positions: bool) -> Survey:
 def _with_crown_size(truth: LabelOptions, imagery: Imagery) -> LabelOptions:
     usual = min(imagery.crown_sizes["median"] * imagery.gsd, 20) if imagery.gsd else _POINT_CROWN_M
     return replace(truth, crown_size=truth.crown_size or usual)
-
-
-def _announce(run: Run, survey: Survey, options: ScanOptions, threshold: float) -> None:
-    scenes = [plan.scene for plan in survey.plans]
-    log.info(
-        "%s from %s: %d images in %d tiles of %d px that overlap by %d; threshold %.2f.",
-        *(run.model, run.folder, len(scenes), sum(len(plan.windows) for plan in survey.plans)),
-        *(options.size, options.overlap, threshold),
-    )
-    if resampled := [scene for scene in scenes if scene.scale != (1, 1)]:
-        log.info(
-            "%d are resampled, such as %s to %.3g m a pixel.", len(resampled), resampled[0].path.name, resampled[0].gsd
-        )
-    if not options.gsds and any(scene.gsd for scene in scenes):
-        usual = run.imagery.crown_sizes["median"]
-        log.info("The run knows no ground resolution. If crowns here are not about %.0f px wide, give --gsd.", usual)
-    elif options.gsds and (unknown := sum(scene.gsd is None for scene in scenes)):
-        log.info(
-            "%d state no resolution. If it is not about %.3g m a pixel, give --source-gsd.", unknown, options.gsds[0]
-        )
-    if run.oracle_text:
-        log.warning(
-            "This run was trained with text written from its labels, which new scenes lack: expect fewer trees."
-        )

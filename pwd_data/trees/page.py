@@ -12,6 +12,7 @@ import shapely
 from jinja2 import Environment, PackageLoader
 
 from pwd_data.boxes import centres
+from pwd_data.errors import UsageError
 from pwd_data.imagery.camera import metres_per_degree
 from pwd_data.trees.compartments import Compartments
 from pwd_data.trees.finding import TreeMap
@@ -33,6 +34,8 @@ def render_page(
     found: TreeMap, trees: pd.DataFrame, compartments: Compartments | None, counts: pd.DataFrame | None
 ) -> str:
     """Placed images lie north up, in metres. Those without a position lie in rows below them."""
+    if not found.views or any(view.overview is None for view in found.views):
+        raise UsageError("The page needs images, and their pictures: call find_trees with pictures=True.")
     origin = np.zeros(2) if found.surveyed.is_empty else shapely.get_coordinates(found.surveyed.centroid)[0]
 
     def to_page(lonlat: np.ndarray) -> np.ndarray:
@@ -93,8 +96,8 @@ def _corners(picture: _Picture) -> np.ndarray:
     return np.array([(0, 0, 1), (width, 0, 1), (width, height, 1), (0, height, 1)]) @ picture.matrix
 
 
-def _data_url(jpeg: bytes | None) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg or b'').decode()}"
+def _data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
 def _svg_path(area: Any) -> str:

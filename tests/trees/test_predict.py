@@ -26,7 +26,7 @@ ARCHITECTURES = {
     "spw-fen": Architecture("spw-fen", 2, "resnet10t", 32, p2=True, pwca=True, anchor_sizes=(16, 32, 64, 96)),
 }
 IMAGERY = Imagery(
-    tile_size=192,
+    tile_size=128,
     gsd=0.1,
     platforms=["uav"],
     renderings=[{"bands": [1, 2, 3], "reason": "8-bit colour", "low": None, "high": None}],
@@ -40,14 +40,14 @@ IMAGERY = Imagery(
 def make_run(folder, model="scpa-net"):
     torch.manual_seed(0)
     network = build_network(ARCHITECTURES[model])
-    pixels = torch.from_numpy(paint_forest(384, 192).rgb).permute(2, 0, 1)[None] / 255
+    pixels = torch.from_numpy(paint_forest(256, 128).rgb).permute(2, 0, 1)[None] / 255
     with torch.no_grad():  # without fitted statistics, every cell would get the same score
-        for _ in range(10):
-            network(network.normalise(torch.cat(pixels.split(192, 3))))
+        for _ in range(4):
+            network(network.normalise(torch.cat(pixels.split(128, 3))))
     run = Run(folder, model, ARCHITECTURES[model], ["疫木", "dead"], ["early", None], IMAGERY)
     run.save()
     save_file({name: value.contiguous() for name, value in network.state_dict().items()}, run.best_weights)
-    scores = run.load_detector()(torch.from_numpy(paint_forest(192, 192).rgb)[None])[1]
+    scores = run.load_detector()(torch.from_numpy(paint_forest(128, 128).rgb)[None])[1]
     run = replace(run, threshold=float(scores.flatten().topk(8).values[-1]))
     run.save()
     return run
@@ -60,8 +60,8 @@ def run(tmp_path_factory):
 
 @pytest.fixture
 def survey(here):
-    write_scene(here / "scene.tif", paint_forest(400, 300, 1))
-    write_photo(here / "photo.jpg", paint_forest(300, 150, 2))
+    write_scene(here / "scene.tif", paint_forest(260, 200, 1))
+    write_photo(here / "photo.jpg", paint_forest(200, 100, 2))
 
 
 def test_runtimes_give_the_same_list(run, survey):
@@ -147,5 +147,5 @@ def test_wrong_usage(pwd_models, run, survey, option):
 
 
 def test_the_overlap_follows_the_crowns():
-    assert default_overlap(IMAGERY) == 74
-    assert default_overlap(replace(IMAGERY, crown_sizes={"p95": 40, "max": 600})) == 58
+    assert default_overlap(IMAGERY) == 60
+    assert default_overlap(replace(IMAGERY, crown_sizes={"p95": 600})) == 64

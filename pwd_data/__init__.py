@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pwd_data.formats import LabelOptions as LabelOptions
     from pwd_data.imagery.pose import PoseOptions as PoseOptions
     from pwd_data.intake import ImageOptions as ImageOptions
+    from pwd_data.removing import remove as remove
     from pwd_data.reporting import report as report
     from pwd_data.sampling import sample as sample
     from pwd_data.splitting import split as split
@@ -43,6 +44,7 @@ _HOMES = {
     "LabelOptions": "formats",
     "PoseOptions": "imagery.pose",
     "ImageOptions": "intake",
+    "remove": "removing",
     "report": "reporting",
     "sample": "sampling",
     "split": "splitting",

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 import orjson
 
+BETWEEN_SPLITS = "only on tiles between two splits"
 _FATES = (
     "on no stored tile (nodata, or dropped by --empty)",
     "only on tiles that reach outside the labelled area",
-    "only on tiles between two splits",
+    BETWEEN_SPLITS,
     "kept",
 )
 

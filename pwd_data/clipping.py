@@ -6,15 +6,23 @@ import numpy as np
 
 from pwd_data import boxes
 from pwd_data.dataset.writing import BoxEntry
+from pwd_data.errors import InputError
 from pwd_data.labels import Annotation, Label, LeftOut, Ring
 from pwd_data.stages import name_key
 
 MIN_VISIBLE = 0.3
+_STRAY_MARKS = 2
 _MIN_LABELLED_SHARE = 0.99  # of a tile; the rest allows for a boundary that was drawn along the scene's edge
 
 
 def usable_labels(annotation: Annotation, width: int, height: int) -> tuple[list[Label], list[LeftOut]]:
     """The labels clipped to the scene, and all that give no box, with the reason."""
+    # A stray point is a slip. Many are a way of marking trees, which would be learned as healthy.
+    needing = [each.reason for each in annotation.left_out if " needs --" in each.reason]
+    if annotation.labels and len(needing) > max(_STRAY_MARKS, len(annotation.labels) / 4):
+        raise InputError(
+            annotation.file, f"{len(needing):,} of its marks give no box", f"Give {needing[0].partition(' needs ')[2]}."
+        )
     labels, left_out, seen = [], list(annotation.left_out), set()
     for label in annotation.labels:
         xmin, ymin, xmax, ymax = label.box
@@ -40,8 +48,9 @@ def share_labels(labels: Sequence[Label], windows: np.ndarray, scale: tuple[floa
     visible = boxes.areas(parts) / boxes.areas(whole[label])
     most = np.zeros(len(labels))
     np.maximum.at(most, label, visible)
+    fills_tile = 2 * boxes.areas(parts) > boxes.areas(windows[window])  # such a tile is no negative
     parts = (parts - windows[window][:, [0, 1, 0, 1]]) / (*scale, *scale)
-    kept = (visible >= MIN_VISIBLE - 1e-9) | (visible == most[label])
+    kept = (visible >= MIN_VISIBLE - 1e-9) | (visible == most[label]) | fills_tile
     for index, place, part, share in zip(*(a[kept].tolist() for a in (label, window, parts, visible)), strict=True):
         polygons = labels[index].polygons
         if polygons:

@@ -13,6 +13,7 @@ from pwd_data.dataset import BORDER, SPLITS, Dataset
 from pwd_data.stages import STAGES
 
 NO_STAGE = "unknown"
+_FEW_TREES = 10
 
 log = logging.getLogger(__name__)
 
@@ -138,11 +139,12 @@ def count(dataset: Dataset) -> Stats:
 def warn_of_gaps(dataset: Dataset, counted: Stats) -> None:
     """Say so if a split that should have targets has none."""
     wanted = [name for name, ratio in zip(SPLITS, dataset.setting("ratios", (1, 1, 1)), strict=True) if ratio]
-    if dataset.db.execute("SELECT 1 FROM scenes WHERE given_split IS NOT NULL").fetchone():
-        wanted = wanted[:2]  # many published sets have no test split
-    if counted.boxes and (lacking := [name for name in wanted if not counted.splits[name].boxes]):
+    is_given = dataset.db.execute("SELECT 1 FROM scenes WHERE given_split IS NOT NULL AND kind != 'mosaic'").fetchone()
+    trees = {name: counted.splits[name].trees for name in wanted if not (is_given and name == "test")}
+    if counted.boxes and (lacking := " or ".join(name for name, number in trees.items() if not number)):
+        why = "the source's own split gives it none" if is_given else "there is too little separate labelled ground"
+        log.warning("No targets in %s: %s. Add scenes, use a smaller --size, or run `pwd-data split`.", lacking, why)
+    elif counted.boxes and trees.get("val", _FEW_TREES) < _FEW_TREES:
         log.warning(
-            "No targets in %s: there is too little separate labelled ground. Add scenes, use a smaller --size, or run "
-            "`pwd-data split`.",
-            " or ".join(lacking),
+            "Trees in val: %d, too few to score on. Label more, or try `pwd-data split --ratios`.", trees["val"]
         )

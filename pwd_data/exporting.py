@@ -42,6 +42,8 @@ def export(out: Path | str, to: str, dataset: Path | str = "dataset") -> Exporte
             from pwd_data.formats.gis.geopackage import geopackage
 
             content, trees = geopackage(opened)
+            if out.is_file() and out.suffix.lower() != ".gpkg":
+                raise InputError(out, "it is a file", "Name a new .gpkg file or a folder.")
             out = out if out.suffix.lower() == ".gpkg" else out / "trees.gpkg"
             return Exported(out, to, {}, trees, _write_new({out: lambda: content}))
         samples, class_names = _with_flat_names(opened.samples()), opened.class_names()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..running import build_app, run
 
 COMMANDS = (
-    *("sample", "tile", "convert", "classes", "split", "build-text"),
+    *("sample", "tile", "convert", "remove", "classes", "split", "build-text"),
     *("stats", "check", "report", "expand", "export", "annotate"),
 )
 

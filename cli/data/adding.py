@@ -77,7 +77,7 @@ def report(result: "AddResult", noun: str, dataset: Path, as_json: bool) -> None
         lines.append(f"Skipped for holding only nodata: {nodata:,}.")
     if unlabelled := [Path(scene.source).name for scene in result.scenes if scene.label_file is None]:
         lines.append(
-            f"Without labels, so unchecked and kept out of training: {len(unlabelled):,} (such as {unlabelled[0]})."
+            f"Without a label file: {len(unlabelled):,}, such as {unlabelled[0]}. Unchecked images are not trained on."
         )
     if result.problems:
         lines.append(f"Could not be used: {len(result.problems):,}.")

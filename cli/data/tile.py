@@ -10,14 +10,14 @@ from . import adding
 def command(
     scenes: Annotated[list[Path], Argument(metavar="SCENE...", help="Photos, rasters or folders of them.")],
     dataset: DatasetOption = DEFAULT_DATASET,
-    size: Annotated[int, Option(metavar="PIXELS", help="The side of a tile.")] = 640,
+    size: Annotated[int | None, Option(metavar="PIXELS", help="The side of a tile.  [default: 640]")] = None,
     overlap: Annotated[
         int | None,
         Option(metavar="PIXELS", help="The least overlap; make it a large crown's width.  [default: size/5]"),
     ] = None,
     empty: Annotated[
-        float, Option(metavar="FRACTION", help="The share of tiles without targets to keep, confusers first.")
-    ] = 1.0,
+        float | None, Option(metavar="FRACTION", help="The share of tiles without targets to keep.  [default: 1]")
+    ] = None,
     labels: adding.Labels = None,
     encoding: adding.Encoding = None,
     crown_size: adding.CrownSize = None,

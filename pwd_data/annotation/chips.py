@@ -77,7 +77,7 @@ def _cut(dataset: Dataset, tile: Sample, around: np.ndarray) -> tuple[int, np.nd
     # It takes its tile's footprint and split, so it is kept apart from whatever that tile is.
     dataset.db.execute(
         "INSERT INTO images (scene_id, file, width, height, x, y, window_width, window_height, footprint, checked, "
-        "split) SELECT scene_id, ?, ?, ?, ?, ?, ?, ?, footprint, 1, CASE split WHEN 'train' THEN split END "
+        "split) SELECT scene_id, ?, ?, ?, ?, ?, ?, ?, footprint, 0, CASE split WHEN 'train' THEN split END "
         "FROM images WHERE id = ?",
         (file, *row, tile.id),
     )

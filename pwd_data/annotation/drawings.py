@@ -18,7 +18,12 @@ _STILL_THERE_IOU = 0.2  # a proposal that a person's shape overlaps this much wa
 
 
 def store_drawing(
-    db: sqlite3.Connection, image_id: int, file: str, labels: Sequence[Label], left_out: Sequence[LeftOut]
+    db: sqlite3.Connection,
+    image_id: int,
+    file: str,
+    labels: Sequence[Label],
+    left_out: Sequence[LeftOut],
+    saw_existing: bool = True,
 ) -> bool:
     """Returns whether that is news. Call `apply_drawings` for the image's scene afterwards."""
     content = _pack(labels, left_out)
@@ -26,10 +31,9 @@ def store_drawing(
     if earlier == (content,):
         return False
     db.execute(
-        "REPLACE INTO drawings VALUES (?, (SELECT coalesce(max(sequence), 0) + 1 FROM drawings), ?, ?)",
-        (image_id, file, content),
+        "REPLACE INTO drawings VALUES (?, (SELECT coalesce(max(sequence), 0) + 1 FROM drawings), ?, ?, ?)",
+        (image_id, file, saw_existing, content),
     )
-    db.execute("UPDATE images SET checked = 1 WHERE id = ?", (image_id,))
     answer(db, image_id)
     return True
 
@@ -44,10 +48,11 @@ def apply_drawings(dataset: Dataset, scene_id: int) -> None:
     """An image with a drawing gets exactly what was drawn on it; the others get their share of the merged trees."""
     db = dataset.db
     drawn = db.execute(
-        "SELECT image_id, content FROM drawings JOIN images i ON i.id = image_id WHERE scene_id = ? ORDER BY sequence",
+        "SELECT image_id, content, saw_existing FROM drawings JOIN images i ON i.id = image_id WHERE scene_id = ? "
+        "ORDER BY sequence",
         (scene_id,),
     ).fetchall()
-    if not drawn:
+    if not drawn and not db.execute("SELECT 1 FROM source_labels WHERE scene_id = ?", (scene_id,)).fetchone():
         return
     rows = db.execute(
         "SELECT id, x, y, x + window_width, y + window_height, 1.0 * window_width / width, "
@@ -55,15 +60,19 @@ def apply_drawings(dataset: Dataset, scene_id: int) -> None:
         (scene_id,),
     ).fetchall()
     windows, scale = {row[0]: np.array(row[1:5], float) for row in rows}, rows[0][5:]
-    own, left_out = _source_labels(db, scene_id)
+    own, left_out, checked = _source_labels(db, scene_id)
+    inherited = dict(zip(windows, share_labels(own, np.array(list(windows.values())), scale), strict=True))
     shapes = {}
-    for image_id, content in drawn:
+    for image_id, content, saw_existing in drawn:
         labels, unusable = _unpack(content)
+        existing = [own[box.label]._replace(box=box.box, polygons=tuple(box.polygons)) for box in inherited[image_id]]
+        if labels and not saw_existing and not _any_alike(labels, existing):
+            labels += existing  # an editor opened on the folder shows no boxes, so these were meant as additions
         shapes[image_id] = labels + _rejected(db, image_id, labels)
         left_out += unusable
     sheets = [Sheet(windows[key], [_to_scene(s, windows[key], scale) for s in shapes[key]]) for key in shapes]
     merged = merge_sheets(own, sheets)
-    left_out += [LeftOut(label.name, "deleted on a tile") for label in merged.deleted]
+    left_out += [LeftOut(label.name, "not on the tile as a person saved it") for label in merged.deleted]
 
     shown = dict(zip(windows, share_labels(merged.trees, np.array(list(windows.values())), scale), strict=True))
     for image_id, trees in zip(shapes, merged.tree_of, strict=True):
@@ -71,8 +80,13 @@ def apply_drawings(dataset: Dataset, scene_id: int) -> None:
         visible = (boxes.areas(boxes.clip(whole, windows[image_id])) / boxes.areas(whole)).tolist()
         parts = zip(trees, shapes[image_id], visible, strict=True)
         shown[image_id] = [BoxEntry(tree, shape.box, share, shape.polygons) for tree, shape, share in parts]
-    db.executemany("UPDATE images SET checked = 1 WHERE id = ?", zip(shapes, strict=True))
+    db.executemany("UPDATE images SET checked = ? WHERE id = ?", [(k in shapes or k in checked, k) for k in windows])
     put_labels(dataset, scene_id, merged.trees, left_out, shown)
+
+
+def _any_alike(these: Sequence[Label], those: Sequence[Label]) -> bool:
+    outlines = (boxes.as_boxes([label.box for label in labels]) for labels in (these, those))
+    return bool((boxes.iou(*outlines) >= _STILL_THERE_IOU).any())
 
 
 def _rejected(db: sqlite3.Connection, image_id: int, drawn: list[Label]) -> list[Label]:
@@ -94,9 +108,11 @@ def _to_scene(label: Label, window: np.ndarray, scale: tuple[float, float]) -> L
     return label._replace(box=(left, top, right, bottom), polygons=rings)
 
 
-def _source_labels(db: sqlite3.Connection, scene_id: int) -> tuple[list[Label], list[LeftOut]]:
-    if row := db.execute("SELECT content FROM source_labels WHERE scene_id = ?", (scene_id,)).fetchone():
-        return _unpack(row[0])
+def _source_labels(db: sqlite3.Connection, scene_id: int) -> tuple[list[Label], list[LeftOut], set[int]]:
+    """What the scene had, and which of its images were checked, before any drawing."""
+    if row := db.execute("SELECT content, checked FROM source_labels WHERE scene_id = ?", (scene_id,)).fetchone():
+        return *_unpack(row[0]), set(orjson.loads(row[1]))
+    checked = [key for (key,) in db.execute("SELECT id FROM images WHERE scene_id = ? AND checked", (scene_id,))]
     rows = db.execute(
         "SELECT n.label, xmin, ymin, xmax, ymax, polygons, l.stage FROM labels l JOIN names n ON n.id = name_id "
         "WHERE scene_id = ? ORDER BY l.id",
@@ -106,8 +122,8 @@ def _source_labels(db: sqlite3.Connection, scene_id: int) -> tuple[list[Label], 
     left_out = [
         LeftOut(*row) for row in db.execute("SELECT name, reason FROM left_out WHERE scene_id = ?", (scene_id,))
     ]
-    db.execute("INSERT INTO source_labels VALUES (?, ?)", (scene_id, _pack(labels, left_out)))
-    return labels, left_out
+    db.execute("INSERT INTO source_labels VALUES (?, ?, ?)", (scene_id, _pack(labels, left_out), str(checked)))
+    return labels, left_out, set(checked)
 
 
 def _pack(labels: Sequence[Label], left_out: Sequence[LeftOut]) -> str:

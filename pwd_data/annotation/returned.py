@@ -43,7 +43,11 @@ class Returned:
 
     def _sort(self, source: Path, root: Path) -> None:
         place = source.resolve()
-        if not source.exists() or not place.is_relative_to(root):
+        home = next((p.parent for p in (place, *place.parents) if p.name == "images"), root)
+        if home != root and (home / STORE_NAME).exists():
+            cause = "it holds the images of another dataset, which would lose their place and split here"
+            self.problems.append(InputError(source, cause, f'To take in labels drawn on them, add -d "{home}".'))
+        elif not source.exists() or not place.is_relative_to(root):
             self.others.append(source)
         elif (root / STORE_NAME).exists() and (place == root or place.is_relative_to(root / "images")):
             self.own.append(place)

@@ -1,5 +1,6 @@
 """Taking in the label files that people saved beside a dataset's own images."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,8 +11,10 @@ from pwd_data.clipping import usable_labels
 from pwd_data.dataset import Dataset
 from pwd_data.errors import InputError
 from pwd_data.formats import LabelOptions, find_inputs
-from pwd_data.formats.offers import is_sealed_file
+from pwd_data.formats.offers import comes_from_offer, is_sealed_file
 from pwd_data.imagery import Frame
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -24,6 +27,16 @@ class Taken:
     problems: list[InputError] = field(default_factory=list)
 
 
+def _drop_deleted(dataset: Dataset, without_file: list[tuple[int, int]]) -> set[int]:
+    """Deleting a label file undoes its drawing. Takes image and scene ids, and returns the scenes that changed."""
+    drawn = {key for (key,) in dataset.db.execute("SELECT image_id FROM drawings EXCEPT SELECT image_id FROM chips")}
+    undone = [pair for pair in without_file if pair[0] in drawn]
+    dataset.db.executemany("DELETE FROM drawings WHERE image_id = ?", [pair[:1] for pair in undone])
+    if undone:
+        log.warning("Images whose label file was deleted, and that are as they were before it: %d.", len(undone))
+    return {scene_id for _, scene_id in undone}
+
+
 def take_in(dataset: Dataset, within: Sequence[Path], options: LabelOptions, taken: Taken) -> None:
     """Store the drawing of each image at or below `within`, and merge its trees into its scene's."""
     db, folder = dataset.db, dataset.root / "images"
@@ -34,13 +47,15 @@ def take_in(dataset: Dataset, within: Sequence[Path], options: LabelOptions, tak
     images = {folder / row[0]: row[1:] for row in rows}
     named = {path.with_suffix(".jpg") for path in within if path.is_file()}
     folders = [path for path in within if path.is_dir()]
-    saved = saved_files(i for i in images if i in named or any(map(i.is_relative_to, folders)))
+    wanted = {image for image in images if image in named or any(map(image.is_relative_to, folders))}
+    saved = saved_files(wanted)
+    changed_scenes = _drop_deleted(dataset, [images[image][:2] for image in wanted if image not in saved])
+    taken.scene_ids |= changed_scenes
     for image in saved:
         if is_sealed_file(offer := image.with_suffix(".json")):  # another tool's file has answered it
             offer.unlink()
     inputs = find_inputs(list(saved), replace(options, labels=()), skip=dataset.root)
     taken.problems += inputs.problems
-    changed_scenes = set()
     for item in inputs.items:
         image_id, scene_id, width, height, gsd = images[item.image]
         try:
@@ -48,15 +63,16 @@ def take_in(dataset: Dataset, within: Sequence[Path], options: LabelOptions, tak
             if annotation and annotation.area is not None:
                 reasons = ", ".join(sorted({each.reason for each in annotation.left_out}))
                 raise InputError(annotation.file, f"none of its shapes gives a box ({reasons})", "Draw rectangles.")
+            usable = annotation and usable_labels(annotation, width, height)
         except InputError as error:
             taken.problems.append(error)
             continue
-        if annotation is None:
+        if annotation is None or usable is None:
             continue
         taken.images += 1
         taken.scene_ids.add(scene_id)
         file = annotation.file.relative_to(dataset.root).as_posix()
-        if store_drawing(db, image_id, file, *usable_labels(annotation, width, height)):
+        if store_drawing(db, image_id, file, *usable, saw_existing=comes_from_offer(annotation.file)):
             taken.changed += 1
             changed_scenes.add(scene_id)
     for scene_id in sorted(changed_scenes):

@@ -27,6 +27,7 @@ CREATE TABLE scenes (
     given_split TEXT,
     ground TEXT,  -- what --group-by matched
     label_file TEXT,
+    options TEXT,  -- JSON: how it was cut, for later commands that do not say
     digest TEXT,  -- of the source's content
     pixels_version TEXT,  -- changes when the images must be made again
     labels_version TEXT  -- changes with anything else; set once the command that added the scene has finished
@@ -113,11 +114,12 @@ CREATE TABLE drawings (
     image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
     sequence INTEGER NOT NULL,  -- where two drawings differ about a tree, the later one names it
     file TEXT NOT NULL,
+    saw_existing INTEGER NOT NULL,  -- its author was shown the boxes that the image had
     content TEXT NOT NULL  -- JSON: labels in the image's pixels, and those left out
 );
 
--- A scene's own labels, put by when its first drawing arrives.
-CREATE TABLE source_labels (scene_id INTEGER PRIMARY KEY REFERENCES scenes ON DELETE CASCADE, content TEXT NOT NULL);
+-- A scene's own labels and checked images, put by when its first drawing arrives.
+CREATE TABLE source_labels (scene_id INTEGER PRIMARY KEY REFERENCES scenes ON DELETE CASCADE, content TEXT NOT NULL, checked TEXT NOT NULL);
 
 -- Small images around trees that a crew visited. They are only ever trained on.
 CREATE TABLE chips (image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE);

@@ -48,7 +48,7 @@ class Input:
             for other in found[1:]:
                 if not _agree(found[0], other, frame):
                     cause = f"{found[0].file} and {other.file} give it different labels"
-                    raise InputError(self.image, cause, "Name the right one with --labels, or move the other away.")
+                    raise InputError(self.image, cause, "Give --labels the right one, or each layer that adds trees.")
         if found and self.area is not None and found[0].area != ():
             found[0].area = self.area
         return found[0] if found else None

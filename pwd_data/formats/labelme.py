@@ -93,7 +93,13 @@ def _stage(shape: dict[str, Any]) -> str | None:
     if not (flags or attributes or description):
         return None
     marks = [*(flags or {}).items(), *(attributes.items() if isinstance(attributes, dict) else ())]
-    return stated_stage(key if value is True else value for key, value in marks) or stated_stage([description])
+    return stated_stage(key if value is True else value for key, value in marks) or _described_stage(description)
+
+
+def _described_stage(description: object) -> str | None:
+    """Only from a part that states one, as "stage: late" does and "checked late in the day" does not."""
+    parts = re.split(r"[,;.，；。\n]", description) if isinstance(description, str) else ()
+    return stated_stage(p for p in parts if len(p.split()) == 1 or re.search(r"(?i)stage|phase|infection|期|기", p))
 
 
 def _add_tree(drawing: Drawing, parts: list[tuple[str, Label]]) -> None:

@@ -25,6 +25,11 @@ def is_sealed_file(path: Path) -> bool:
         return False
 
 
+def comes_from_offer(path: Path) -> bool:
+    """Whether a saved file began as an offer, so that its author saw the existing boxes. labelme keeps unknown keys."""
+    return _KEY.encode() in path.read_bytes()
+
+
 def _digest(document: dict[str, Any]) -> str:
     content = {key: value for key, value in document.items() if key != _KEY}
     return hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]

@@ -1,6 +1,7 @@
 """Pairing by content: COCO files, and label files that do not lie under their image's name."""
 
 import logging
+import re
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from pwd_data.formats.sources import Origin
 from pwd_data.labels import LeftOut
 
 NO_IMAGE = "its image was not given"
+_LABEL_WORDS = re.compile(r"label|ann(s|ot|$)|json|xml|voc|yolo|box|标注|标签|라벨|ラベル", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +66,9 @@ def _pair_single(claims: Claims, file: Path, origin: Origin, drawing: Drawing) -
     elif origin is Origin.OPTION_FOLDER:
         claims.unplaced += [LeftOut(name, NO_IMAGE) for name in drawing.names()]
     elif origin is not Origin.NEARBY:
-        raise InputError(file, "its image was not found", "Put the image beside it, under the same name.")
+        raise InputError(
+            file, "its image was not found", "Put the image beside it under the same name, or use --labels."
+        )
 
 
 def _images_of_single(claims: Claims, file: Path, origin: Origin, drawing: Drawing) -> list[Path]:
@@ -78,10 +82,14 @@ def _images_of_single(claims: Claims, file: Path, origin: Origin, drawing: Drawi
         found = [
             image for image in found if origin is Origin.OPTION or not _lies_elsewhere(claims, image, file.parent.name)
         ]
+        if origin is Origin.WALKED and not _is_for_labels(claims, file.parent):
+            found = [image for image in found if image in recorded or image.parent.name == file.parent.name]
         for hint in (recorded, called):
             found = [image for image in found if image in hint] or found
         if found:
             return nearest(found, file)
+        if origin is Origin.WALKED and not _is_for_labels(claims, file.parent):
+            return recorded
     else:
         called = [image for image in called if image.parent in homes]
     if origin is Origin.OPTION:
@@ -95,6 +103,11 @@ def _images_of_single(claims: Claims, file: Path, origin: Origin, drawing: Drawi
         and key(file.stem) not in sources.folders[image.parent].images
         and not _lies_elsewhere(claims, image, file.parent.name)
     ]
+
+
+def _is_for_labels(claims: Claims, folder: Path) -> bool:
+    """A lone file in another kind of folder has lost its image: every site has a dom.tif and a DJI_0001."""
+    return len(claims.sources.folders[folder].labels) > 1 or bool(_LABEL_WORDS.search(folder.name))
 
 
 def _has_own_labels(claims: Claims, image: Path) -> bool:

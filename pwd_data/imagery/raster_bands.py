@@ -13,6 +13,7 @@ from rasterio.windows import Window as RasterWindow
 from pwd_data.errors import InputError
 from pwd_data.imagery.rendering import Rendering, choose_bands, fit_stretch
 
+_FILL_VALUES = (0, -9999, -32767, -32768, 65535)  # in every band they are a border, whether or not the file says so
 _SAMPLE_PIXELS = 4_000_000
 _ENOUGH_VALID_PIXELS = 50_000
 _UNTHINNED_PIXELS = 200_000
@@ -90,8 +91,8 @@ def _valid_sample(raster: DatasetReader, reader: BandReader) -> np.ndarray:
         windows = list(_spread(raster, budget))
         for window in windows:
             planes, valid = reader.read(raster, window)
-            # Zero in every band is a border, whether or not the file says so.
-            usable = planes.any(axis=0) if valid is None else valid & planes.any(axis=0)
+            is_fill = (planes == planes[0]).all(axis=0) & (np.isin(planes[0], _FILL_VALUES) | (planes[0] < -1e30))
+            usable = ~is_fill if valid is None else valid & ~is_fill
             chosen = np.flatnonzero(usable)
             found += len(chosen)
             step = 7 if window.width * window.height * len(windows) > _UNTHINNED_PIXELS else 1

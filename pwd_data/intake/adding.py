@@ -1,5 +1,6 @@
 """The steps of adding sources: find, open, store, split, account."""
 
+import logging
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,15 +16,19 @@ from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import drop_stale_mosaics
 from pwd_data.errors import InputError
 from pwd_data.formats import Input, LabelOptions, find_inputs
+from pwd_data.formats.given_splits import split_of_folder
 from pwd_data.imagery.photo import Photo
 from pwd_data.imagery.pose import PoseOptions, PoseReader
-from pwd_data.intake.options import ImageOptions, Tiling
+from pwd_data.intake.advice import advise
+from pwd_data.intake.options import ImageOptions, Settings
 from pwd_data.intake.planning import Planner
 from pwd_data.intake.sources import Source
 from pwd_data.intake.storing import SceneSummary, Storer, noting
 from pwd_data.progress import track
 from pwd_data.splitting.grouping import compile_pattern, group_scenes
 from pwd_data.workers import worker_count
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -39,7 +44,7 @@ class AddResult:
 def add_scenes(
     sources: Sequence[Path | str] | Path | str,
     root: Path | str,
-    tiling: Tiling | None,
+    tiling: Settings | None,
     imagery: ImageOptions | None,
     labels: LabelOptions | None,
     pose: PoseOptions | None,
@@ -57,6 +62,7 @@ def add_scenes(
     if items or returned.any:
         with Dataset.edit(root, create=bool(items)) as dataset, _scratch(root) as scratch, _threads() as executor:
             opened = _open_all(items, imagery, poses, scratch, executor, result.problems)
+            _note_folder_splits(dataset, paths, opened)
             storer = Storer(Planner(dataset, imagery, tiling), scratch, executor, result.problems)
             storer.store(opened)
             group_scenes(dataset, group_by)
@@ -66,14 +72,24 @@ def add_scenes(
             result.problems += taken.problems
             drop_stale_mosaics(dataset)
             result.scenes = list(storer.summaries())
-            result.labels, result.stats = (
-                account_for_labels(dataset.db, {*storer.plans, *taken.scene_ids}),
-                count(dataset),
-            )
+            result.labels = account_for_labels(dataset.db, {*storer.plans, *taken.scene_ids})
+            result.stats = count(dataset)
+            advise(dataset, storer.plans.values(), result.labels)
             warn_of_gaps(dataset, result.stats)
     result.labels.total += len(inputs.unplaced())
     result.labels.left_out = dict(Counter(result.labels.left_out) + Counter(each.reason for each in inputs.unplaced()))
     return result
+
+
+def _note_folder_splits(dataset: Dataset, paths: Sequence[Path], sources: Sequence[Source]) -> None:
+    """People try things in a folder called "test", but one that is added to other data is meant to be held out."""
+    scenes = [Path(source) for (source,) in dataset.db.execute("SELECT source FROM scenes WHERE kind != 'mosaic'")]
+    for folder in map(Path.resolve, paths):
+        if (split := split_of_folder(folder.name)) and not all(scene.is_relative_to(folder) for scene in scenes):
+            log.info("New images in %s are kept in %s, as its name says.", folder, split)
+            for source in sources:
+                if source.item.image.is_relative_to(folder):
+                    source.folder_split = split
 
 
 @contextmanager

@@ -5,8 +5,11 @@ import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
+import orjson
+
 from pwd_data.annotation.beside import saved_files
 from pwd_data.dataset import Dataset, Sample
+from pwd_data.intake.options import Settings
 
 _MOST_COPIES_TRIED = 8
 
@@ -17,31 +20,49 @@ class Earlier(NamedTuple):
     kind: str
     folder: str
     platform: str
+    place: str | None
+    given_split: str | None
     label_file: str | None
+    digest: str
     pixels_version: str
     labels_version: str | None  # None if the command that added it was cut short
+    options: str | None
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**orjson.loads(self.options or "{}"))
 
     def files(self, db: sqlite3.Connection) -> list[str]:
         return [file for (file,) in db.execute("SELECT file FROM images WHERE scene_id = ?", (self.id,))]
 
+    def saved_files(self, dataset: Dataset) -> list[Path]:
+        """The label files that people saved beside its images."""
+        saved = saved_files(dataset.root / "images" / file for file in self.files(dataset.db))
+        return [file for files in saved.values() for file in files]
+
     def worked_on(self, dataset: Dataset) -> list[Sample]:
         """Its images that a person has labelled, whether or not that has been taken in yet."""
-        rows = dataset.db.execute(
-            "SELECT i.file, image_id FROM images i LEFT JOIN drawings ON image_id = i.id WHERE scene_id = ?", (self.id,)
+        drawn = dataset.db.execute(
+            "SELECT i.file FROM images i JOIN drawings ON image_id = i.id WHERE scene_id = ?", (self.id,)
         )
-        images = {dataset.root / "images" / file: is_drawn for file, is_drawn in rows}
-        # Listing the shared folder for each uncut image would take quadratic time.
-        saved = saved_files(images) if self.kind == "tiled" else {}
-        worked = {path for path, is_drawn in images.items() if is_drawn or path in saved}
+        worked = {dataset.root / "images" / file for (file,) in drawn}
+        if self.kind == "tiled":  # listing the shared folder for each uncut image would take quadratic time
+            worked |= {file.with_suffix(".jpg") for file in self.saved_files(dataset)}
         return [sample for sample in dataset.scene_samples(self.id) if sample.path in worked] if worked else []
+
+
+_SELECT = f"SELECT {', '.join(Earlier._fields)} FROM scenes WHERE"
+
+
+def earlier_by_id(db: sqlite3.Connection, scene_id: int) -> Earlier:
+    return Earlier(*db.execute(f"{_SELECT} id = ?", (scene_id,)).fetchone())
 
 
 def find_earlier(db: sqlite3.Connection, path: Path, digest: str) -> Earlier | None:
     """By path, or else by content if the file has moved: otherwise a moved survey would be added twice."""
-    select = f"SELECT {', '.join(Earlier._fields)} FROM scenes WHERE"
-    if row := db.execute(f"{select} source = ?", (str(path),)).fetchone():
+    if row := db.execute(f"{_SELECT} source = ?", (str(path),)).fetchone():
         return Earlier(*row)
-    for row in db.execute(f"{select} digest = ? LIMIT {_MOST_COPIES_TRIED}", (digest,)).fetchall():
+    for row in db.execute(f"{_SELECT} digest = ? LIMIT {_MOST_COPIES_TRIED}", (digest,)).fetchall():
         if not Path(row[1]).exists():
             db.execute("UPDATE scenes SET source = ? WHERE id = ?", (str(path), row[0]))
             return Earlier(*row)

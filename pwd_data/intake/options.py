@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pwd_data.errors import UsageError
 from pwd_data.imagery.rendering import check_bands
 from pwd_data.windows import check_tiling
+
+DEFAULT_SIZE = 640
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,32 @@ class ImageOptions:
 
 
 @dataclass(frozen=True)
-class Tiling:
-    size: int
-    overlap: int
-    empty: float
+class Settings:
+    """How one scene is cut. None is "not stated": the scene's earlier value then holds, or else the default."""
+
+    size: int | None = None
+    overlap: int | None = None
+    empty: float | None = None
+    bands: Sequence[int] | None = None
+    gsd: float | None = None
+    source_gsd: float | None = None
+    has_area: bool = False  # only a part of it was labelled
 
     def __post_init__(self) -> None:
-        check_tiling(self.size, self.overlap)
-        if not 0 <= self.empty <= 1:
+        check_tiling(self.tile_size, self.tile_overlap)
+        if self.empty is not None and not 0 <= self.empty <= 1:
             raise UsageError(f"--empty must be a share from 0 to 1, not {self.empty:g}.")
+
+    @property
+    def tile_size(self) -> int:
+        return DEFAULT_SIZE if self.size is None else self.size
+
+    @property
+    def tile_overlap(self) -> int:
+        return self.tile_size // 5 if self.overlap is None else self.overlap
+
+    def over(self, earlier: "Settings") -> "Settings":
+        stated = {name: value for name, value in vars(self).items() if value is not None}
+        if self.size not in (None, earlier.tile_size):
+            stated["overlap"] = self.overlap  # the earlier one was meant for another size
+        return replace(earlier, **stated)

@@ -2,8 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from pwd_data.dataset.writing import ImageEntry, SceneEntry
 from pwd_data.errors import InputError
 from pwd_data.intake.earlier import Earlier, find_earlier, version_of
 from pwd_data.intake.naming import Namer, tile_file
-from pwd_data.intake.options import ImageOptions, Tiling
+from pwd_data.intake.options import ImageOptions, Settings
+from pwd_data.intake.replacing import inherited_splits, keep_worked_on, refuse_losses
 from pwd_data.intake.sources import Source
 from pwd_data.labels import Annotation
 from pwd_data.stages import is_background, name_key, tidy_name
@@ -27,11 +27,13 @@ MAX_WHOLE_SIDE, MAX_WHOLE_PIXELS = 65_500, 200_000_000  # a JPEG's own limit, an
 @dataclass
 class Plan:
     source: Source
+    settings: Settings
     annotation: Annotation | None
     entry: SceneEntry
     earlier: Earlier | None
     images: dict[Window, ImageEntry] = field(default_factory=dict)  # by window, in the scene's resampled pixels
     missing: list[Window] = field(default_factory=list)  # still to be written, row by row
+    wishes: dict[str, str] = field(default_factory=dict)  # the split that each file's ground had before
     labels_version: str = ""
     is_current: bool = False  # the dataset holds exactly this already
 
@@ -49,23 +51,25 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, dataset: Dataset, options: ImageOptions, tiling: Tiling | None) -> None:
-        self.dataset, self.options, self.tiling = dataset, options, tiling
+    def __init__(self, dataset: Dataset, options: ImageOptions, tiling: Settings | None) -> None:
+        self.dataset, self.platform = dataset, tidy_name(options.platform or "").casefold()
         self.kind = "tiled" if tiling else "whole"
+        bands = options.bands and [int(band) for band in options.bands]
+        self.stated = replace(tiling or Settings(), bands=bands, gsd=options.gsd, source_gsd=options.source_gsd)
         self.namer = Namer(dataset.db)
         self.background = dict(dataset.db.execute("SELECT key, background FROM names"))
 
     def plan(self, source: Source) -> Plan:
-        source.settle_resolution(self.options)
         earlier = find_earlier(self.dataset.db, source.item.image, source.digest)
+        settings = self.stated.over(earlier.settings) if earlier else self.stated
+        source.settle(settings)
         annotation = source.item.read(source.scene.frame, source.native_gsd)
-        if annotation is None and earlier and earlier.label_file and Path(earlier.label_file).exists():
-            cause = f"it is in the dataset with labels from {earlier.label_file}, and this command gives it none"
-            raise InputError(source.item.image, cause, "Name them again with --labels; the dataset keeps what it has.")
-        plan = Plan(source, annotation, self._entry(source, annotation, earlier), earlier)
+        if annotation and annotation.area:
+            settings = replace(settings, has_area=True)
+        plan = Plan(source, settings, annotation, self._entry(source, annotation, earlier), earlier)
         same_kind = earlier if earlier and earlier.kind == self.kind else None
-        if self.tiling:
-            self._lay_tiles(plan, self.tiling, same_kind)
+        if self.kind == "tiled":
+            self._lay_tiles(plan, same_kind)
         else:
             self._take_whole(plan, same_kind)
         self._compare(plan)
@@ -73,11 +77,12 @@ class Planner:
 
     def _entry(self, source: Source, annotation: Annotation | None, earlier: Earlier | None) -> SceneEntry:
         scene, frame = source.scene, source.scene.frame
-        stated = tidy_name(self.options.platform or "").casefold()
-        platform = stated or (earlier.platform if earlier and earlier.platform != "unknown" else source.likely_platform)
+        known = earlier.platform if earlier and earlier.platform != "unknown" else None
+        platform = self.platform or known or source.likely_platform
         entry = SceneEntry(str(source.item.image), self.kind, "", frame.width, frame.height, platform, scene.gsd)
         entry.rendering, entry.georeference = scene.rendering, frame.georeference
-        entry.given_split, entry.digest = source.item.split, source.digest
+        entry.given_split = source.item.split or (earlier.given_split if earlier else source.folder_split)
+        entry.digest = source.digest
         if annotation:
             entry.labels, entry.left_out = usable_labels(annotation, frame.width, frame.height)
             entry.label_file = str(annotation.file)
@@ -92,16 +97,17 @@ class Planner:
         plan.entry.folder = file.partition("/")[0]
         plan.add_images({Window(0, 0, width, height): file})
 
-    def _lay_tiles(self, plan: Plan, tiling: Tiling, earlier: Earlier | None) -> None:
+    def _lay_tiles(self, plan: Plan, earlier: Earlier | None) -> None:
         width, height, path = plan.source.scene.width, plan.source.scene.height, plan.source.item.image
-        columns, rows = (len(tile_origins(side, tiling.size, tiling.overlap)) for side in (width, height))
+        size, overlap = plan.settings.tile_size, plan.settings.tile_overlap
+        columns, rows = (len(tile_origins(side, size, overlap)) for side in (width, height))
         if columns * rows > MAX_TILES_PER_SCENE:
             cause = f"it would give {columns * rows:,} tiles, past the limit of {MAX_TILES_PER_SCENE:,} for one scene"
             raise InputError(path, cause, "Use a larger --size or a smaller --overlap.")
         plan.entry.folder = earlier.folder if earlier else self.namer.scene_folder(path)
-        plan.add_tiles(tile_windows(width, height, tiling.size, tiling.overlap))
-        if tiling.empty < 1:
-            self._thin_empty_tiles(plan, tiling.empty)
+        plan.add_tiles(tile_windows(width, height, size, overlap))
+        if plan.settings.empty is not None:
+            self._thin_empty_tiles(plan, plan.settings.empty)
 
     def _thin_empty_tiles(self, plan: Plan, share: float) -> None:
         """Keep only `share` of the checked tiles without targets, those with confusers first."""
@@ -114,31 +120,10 @@ class Planner:
             del plan.images[window]
         plan.missing = list(plan.images)
 
-    def _keep_worked_on(self, plan: Plan, earlier: Earlier) -> None:
-        """An image that a person has labelled must stay, on the same ground and at the same size."""
-        planned = {image.file: window for window, image in plan.images.items()}
-        for sample in earlier.worked_on(self.dataset):
-            x, y, width, height = (np.array(sample.window) / np.tile(plan.source.scene.scale, 2)).tolist()
-            window = Window(round(x), round(y), sample.width, sample.height)
-            fits = np.allclose((x, y, width, height), window, atol=0.01) and planned.get(sample.file, window) == window
-            if (
-                not fits
-                or earlier.kind != self.kind
-                or x + width > plan.source.scene.width + 1
-                or y + height > plan.source.scene.height + 1
-            ):
-                cause = (
-                    f"people have labelled its images, such as {sample.file}, and these settings would cut it otherwise"
-                )
-                raise InputError(plan.source.item.image, cause, "Use the earlier settings, or another --dataset.")
-            if sample.file not in planned:
-                plan.add_images({window: sample.file})
-        plan.missing = sorted(plan.images, key=lambda window: (window.y, window.x))
-
     def _compare(self, plan: Plan) -> None:
         """Leave in `missing` only what the dataset lacks."""
         source, entry, earlier = plan.source, plan.entry, plan.earlier
-        grid = self.tiling and (self.tiling.size, self.tiling.overlap)
+        grid = self.kind == "tiled" and (plan.settings.tile_size, plan.settings.tile_overlap)
         scene = source.scene
         entry.pixels_version = version_of(
             source.digest, source.modified, scene.frame, scene.rendering, scene.scale, grid
@@ -150,7 +135,9 @@ class Planner:
             entry.labels, entry.left_out, entry.platform, entry.given_split, entry.gsd, images
         )
         if earlier:
-            self._keep_worked_on(plan, earlier)
+            refuse_losses(self.dataset, plan, earlier)
+            keep_worked_on(self.dataset, plan, earlier)
+            plan.wishes = inherited_splits(self.dataset, plan, earlier)
         if earlier and earlier.pixels_version == entry.pixels_version:
             stored = earlier.files(self.dataset.db)
             intact = {file for file in stored if (self.dataset.root / "images" / file).exists()}

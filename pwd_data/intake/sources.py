@@ -14,8 +14,8 @@ from pwd_data.files import write_atomically
 from pwd_data.formats import Input
 from pwd_data.imagery import Scene, open_scene
 from pwd_data.imagery.pose import Pose
-from pwd_data.intake.options import ImageOptions
-from pwd_data.windows import Window
+from pwd_data.intake.options import ImageOptions, Settings
+from pwd_data.windows import MIN_TILE_SIZE, Window
 
 # Survey drones resolve about 3 to 15 cm; the sharpest satellites, 30 cm.
 SATELLITE_FROM_M = 0.25
@@ -29,6 +29,7 @@ class Source:
     digest: str
     modified: int
     pose: Pose | None = None
+    folder_split: str | None = None  # it comes from a folder such as test/ that is added to an existing dataset
 
     @classmethod
     def open(cls, item: Input, options: ImageOptions, scratch: Path) -> "Source":
@@ -41,12 +42,18 @@ class Source:
         except InputError as error:
             raise InputError(item.image if error.path == path else error.path, error.cause, error.remedy) from error
 
-    def settle_resolution(self, options: ImageOptions) -> None:
-        known = options.source_gsd or (self.pose.gsd if self.pose else None)
-        if self.scene.source_pixel_m is None and known:
-            self.scene.source_pixel_m = (known, known)
-        if options.gsd:
-            self.scene.resample(options.gsd)
+    def settle(self, settings: Settings) -> None:
+        """Choose the bands and the resolution."""
+        if settings.bands and self.scene.rendering.reason != "--bands":
+            self.scene = open_scene(self.scene.path, settings.bands)
+        scene, known = self.scene, settings.source_gsd or (self.pose.gsd if self.pose else None)
+        if scene.source_pixel_m is None and known:
+            scene.source_pixel_m = (known, known)
+        if settings.gsd:
+            scene.resample(settings.gsd)
+            if max(scene.width, scene.height) < MIN_TILE_SIZE and scene.scale[0] > 2:
+                cause = f"at {settings.gsd:g} m a pixel it would shrink to {scene.width}×{scene.height} pixels"
+                raise InputError(self.item.image, cause, "Give --gsd in metres: 3 cm is 0.03.")
 
     @property
     def native_gsd(self) -> float | None:

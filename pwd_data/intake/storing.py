@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import orjson
+
 from pwd_data.dataset.names import name_ids
 from pwd_data.errors import InputError
 from pwd_data.imagery import Rendering
@@ -65,7 +67,7 @@ class Storer:
                 plans.append(self.planner.plan(source))
         self._number_classes(plans)
         committed = time.monotonic()
-        with progress("Tiling" if self.planner.tiling else "Converting", len(plans)) as advance:
+        with progress("Tiling" if self.planner.kind == "tiled" else "Converting", len(plans)) as advance:
             for job in self._started(plans, advance):
                 with noting(self.problems):
                     scene_id = job.finish(self.dataset)
@@ -109,10 +111,10 @@ class Storer:
     def split(self) -> None:
         """Assign the new ground, then cut the further tiles that win back trees on its borders."""
         db = self.dataset.db
-        assign_splits(self.dataset)
+        assign_splits(self.dataset, wishes=dict(each for plan in self.plans.values() for each in plan.wishes.items()))
         jobs = []
         for scene_id, plan in self.plans.items():
-            if self.planner.tiling and not plan.is_current:
+            if self.planner.kind == "tiled" and not plan.is_current:
                 windows = reclaiming_windows(self.dataset, scene_id, plan.source.scene)
                 if windows := [window for window in windows if window not in plan.images]:
                     plan.add_tiles(windows)
@@ -125,8 +127,16 @@ class Storer:
         further = [(job.plan.images[w].file,) for job in jobs for w in job.waiting if w in job.plan.images]
         db.executemany("DELETE FROM images WHERE file = ? AND NOT (checked AND split = 'train')", further)
         db.executemany(
-            "UPDATE scenes SET labels_version = ?, label_file = ? WHERE id = ?",
-            [(plan.labels_version, plan.entry.label_file, scene_id) for scene_id, plan in self.plans.items()],
+            "UPDATE scenes SET labels_version = ?, label_file = ?, options = ? WHERE id = ?",
+            [
+                (
+                    plan.labels_version,
+                    plan.entry.label_file,
+                    orjson.dumps(plan.settings, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
+                    scene_id,
+                )
+                for scene_id, plan in self.plans.items()
+            ],
         )
 
     def summaries(self) -> Iterator[SceneSummary]:

@@ -1,7 +1,6 @@
 """Giving a split to every image that has none, and moving no other."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -16,11 +15,9 @@ DEFAULT_RATIOS = (0.8, 0.1, 0.1)
 _NAMES = (*SPLITS, BORDER, None)
 _FEW_IMAGES = 300  # with so few, one block decides much, and trying several times is cheap
 
-log = logging.getLogger(__name__)
 
-
-def assign_splits(dataset: Dataset, keep_runs: bool = True) -> None:
-    """Uses the ratios and seed that the dataset remembers."""
+def assign_splits(dataset: Dataset, keep_runs: bool = True, wishes: Mapping[str, str] | None = None) -> None:
+    """Uses the ratios and seed that the dataset remembers. `wishes` give files a split where nothing leaks."""
     if not dataset.db.execute("SELECT 1 FROM images WHERE split IS NULL").fetchone():
         return
     ground = Ground(dataset)
@@ -28,23 +25,24 @@ def assign_splits(dataset: Dataset, keep_runs: bool = True) -> None:
     free = before == UNASSIGNED
     layout = Layout(ground, np.concatenate([ground.by_position(free), ground.by_content()]), keep_runs)
     balance = Balance(ground, dataset.setting("ratios", DEFAULT_RATIOS))
-    after = _assign(before, layout, balance, np.random.default_rng(dataset.setting("seed", 0)))
+    wished = np.full(len(ground), UNASSIGNED)
+    if wishes:
+        files = dict(dataset.db.execute("SELECT id, file FROM images"))
+        wished = np.array([_NAMES.index(wishes.get(files[image_id])) for image_id in ground.ids.tolist()])
+    after = _assign(before, wished, layout, balance, np.random.default_rng(dataset.setting("seed", 0)))
     dataset.db.executemany(
         "UPDATE images SET split = ? WHERE id = ?",
         zip((_NAMES[split] for split in after[free]), ground.ids[free].tolist(), strict=True),
     )
     # A model chose the trees that a crew visited, so scoring on them would flatter it.
     dataset.db.execute("UPDATE images SET split = ? WHERE split != 'train' AND id IN (SELECT * FROM chips)", (BORDER,))
-    if layout.in_runs[free].any():
-        log.info(
-            "Some images have no position, so runs of consecutive names were kept together. Where two runs meet they "
-            "may still overlap: `pwd-data check` finds that from the pixels. --pos or --group-by settles it."
-        )
 
 
-def _assign(before: np.ndarray, layout: Layout, balance: Balance, random: np.random.Generator) -> np.ndarray:
+def _assign(
+    before: np.ndarray, wished: np.ndarray, layout: Layout, balance: Balance, random: np.random.Generator
+) -> np.ndarray:
     free = before == UNASSIGNED
-    start, bound = _follow_earlier(before, layout)
+    start, bound = _follow_earlier(before, wished, layout)
     best = deal_regions(start, layout, balance, random)
     if balance.is_fair(balance.totals(best)):
         return best
@@ -59,12 +57,12 @@ def _assign(before: np.ndarray, layout: Layout, balance: Balance, random: np.ran
     return min(trials, key=lambda trial: float(balance.cost(balance.totals(trial))))
 
 
-def _follow_earlier(before: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+def _follow_earlier(before: np.ndarray, wished: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     """Assign the regions that hold images of earlier commands. Also returns which new images had no choice."""
     free, count = before == UNASSIGNED, len(before)
     held = np.eye(5, dtype=np.int64)[before][:, : TEST + 1]
     in_region, in_atom, beside = (np.zeros((count, 3), np.int64) for _ in range(3))
-    np.add.at(in_region, layout.regions, held)
+    np.add.at(in_region, layout.regions, held + np.eye(5, dtype=np.int64)[wished][:, : TEST + 1])
     np.add.at(in_atom, layout.atoms, held)
     both_ways = np.concatenate([layout.pairs, layout.pairs[:, ::-1]])
     earlier = both_ways[before[both_ways[:, 1]] <= TEST]
@@ -75,6 +73,7 @@ def _follow_earlier(before: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.
     newcomers = np.bincount(layout.regions, free, count)[layout.regions]
     outgrows = newcomers > np.maximum(2 * votes.sum(axis=1), count / 20)
     result = np.where(free & votes.any(axis=1), np.where(outgrows, TRAIN, votes.argmax(axis=1)), before)
+    result = np.where(free & (wished != UNASSIGNED), wished, result)
 
     claims = (beside + in_atom[layout.atoms]) > 0
     bound = free & claims.any(axis=1)
@@ -87,4 +86,4 @@ def _follow_earlier(before: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.
     leading = np.full(count, -1)
     np.maximum.at(leading, layout.atoms[result <= TEST], result[result <= TEST])
     result[free & (result <= TEST) & (result != leading[layout.atoms])] = SET_ASIDE
-    return result, bound
+    return result, bound | (wished != UNASSIGNED)

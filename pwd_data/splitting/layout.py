@@ -22,7 +22,6 @@ class Layout:
         self.points = boxes.centres(ground.windows)  # where each lies on its plane
         self.planes = ground.scene_ids.copy()  # images of one plane have comparable points
         self.run_seams = NO_PAIRS  # the last and first image of two consecutive runs
-        self.in_runs = np.zeros(len(ground), bool)
 
         photos = _photos(ground.scenes)
         ties = [_chain(scene.images) for scene in ground.scenes if len(scene.images) > 1]
@@ -45,7 +44,6 @@ class Layout:
                     rank += 1
                 if keep_runs and (ungrouped := [photos[index].images for index in run if not photos[index].group]):
                     runs.append(np.concatenate(ungrouped))
-                    self.in_runs[runs[-1]] = len(sequence) > 1 or len(run) > 1
             ties += map(_chain, runs)
             seams += [(before[-1], after[0]) for before, after in pairwise(runs)]
         self.run_seams = np.array(seams, np.int64).reshape(-1, 2)

@@ -84,7 +84,7 @@ def test_a_correction_on_one_tile_reaches_its_neighbour(make, images):
     make.labels(images()[0].path, [("dead", 70, 10, 90, 30), (65, 35, 85, 55)])
     result = convert("dataset/images")
     assert images()[1].boxes.tolist() == [[10, 10, 30, 30], [5, 35, 25, 55]] and images()[1].stages == ("late", None)
-    assert result.labels.left_out == {"deleted on a tile": 1}
+    assert result.labels.left_out == {"not on the tile as a person saved it": 1}
 
 
 def test_tiling_again_keeps_what_people_drew(tiles, make, images, pwd_data):

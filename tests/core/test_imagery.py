@@ -111,6 +111,8 @@ def test_a_band_tagged_alpha_is_a_mask_only_if_it_looks_like_one(make, last, ban
         ("float32", float(np.finfo("f4").min), float(np.finfo("f4").min)),
         ("uint16", 65535, 65535),
         ("uint16", 0, None),
+        ("int16", -32768, None),
+        ("float32", -9999, None),
         ("int16", -9999, -9999),
         ("float32", np.nan, None),
     ],

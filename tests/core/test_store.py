@@ -57,7 +57,9 @@ def test_a_killed_command_is_finished_by_running_it_again(make, snapshot, step):
     make.image("in/a.png", 600, 500, make.crowns(600, 500, 120))
     tile("in", "whole", size=64)
     module, name = f"pwd_data.{step}".rsplit(".", 1)
-    script = f"import os, pwd_data, {module}; {module}.{name} = lambda *_: os._exit(9); pwd_data.tile('in', size=64)"
+    script = (
+        f"import os, pwd_data, {module}; {module}.{name} = lambda *_, **__: os._exit(9); pwd_data.tile('in', size=64)"
+    )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 9
     stats()
     tile("in", size=64)

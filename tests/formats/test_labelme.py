@@ -74,6 +74,8 @@ def test_a_group_is_one_tree_per_label(site):
         ({"flags": {"early": True, "late": True}}, None),
         ({"flags": {"early": True}, "description": "beside a dead one"}, "early"),
         ({"description": "中期"}, "middle"),
+        ({"description": "late stage, by the road"}, "late"),
+        ({"description": "checked late in the day"}, None),
         ({"attributes": {"stage": "초기"}}, "early"),
         ({"flags": None, "description": None}, None),
     ],

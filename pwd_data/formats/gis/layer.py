@@ -22,6 +22,7 @@ _SCORE_FIELDS = ("confidence", "score", "ogr_score", "conf", "置信度")
 _CAMERA_FIELDS = ("yaw", "pitch", "roll", "omega", "phi", "kappa", "photo", "image", "航向角", "俯仰角", "照片名")
 _TREE_WORDS = re.compile(r"tree|crown|label|annot|pwd|dead|sick|wilt|标注|疫木|病|枯|树|木|나무|목", re.IGNORECASE)
 _SURVEY_WORDS = re.compile(r"(?<![a-z])(gcps?|pos|control|cameras?)(?![a-z])|像控|控制点|기준점", re.IGNORECASE)
+_OTHER_WORDS = re.compile(r"^labell?ed$|area|aoi|bound|extent|plot|roof|build|road|范围|边界|小班", re.IGNORECASE)
 _METRES_PER_DEGREE = 111_000
 
 log = logging.getLogger(__name__)
@@ -106,6 +107,8 @@ def _doubt(file: Path, features: Features, options: LabelOptions, trust: Trust) 
     width *= _METRES_PER_DEGREE if crs and CRS(crs).is_geographic else 1
     if width > MAX_CROWN_M and not (has_classes and trust > Trust.FOUND):
         return f"its shapes are about {width:,.0f} m across, too large for crowns"
+    if trust is Trust.FOUND and not has_classes and _OTHER_WORDS.search(file.stem):
+        return "its name says that it outlines ground or other things"
     if trust > Trust.FOUND or (options.crown_size and 0 in kinds):
         return None
     if kinds == {0}:

@@ -26,7 +26,7 @@ def remove(sources: Sequence[Path | str] | Path | str, dataset: Path | str = "da
     paths = [Path(sources)] if isinstance(sources, str | Path) else list(map(Path, sources))
     with Dataset.edit(dataset) as store:
         scenes = store.db.execute("SELECT id, source FROM scenes WHERE kind != 'mosaic'").fetchall()
-        chosen = {}
+        chosen: dict[int, str] = {}
         for path in paths:
             places = {path.absolute(), path.resolve()}
             found = {key: source for key, source in scenes if any(map(Path(source).is_relative_to, places))}

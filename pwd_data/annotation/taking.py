@@ -63,7 +63,7 @@ def take_in(dataset: Dataset, within: Sequence[Path], options: LabelOptions, tak
             if annotation and annotation.area is not None:
                 reasons = ", ".join(sorted({each.reason for each in annotation.left_out}))
                 raise InputError(annotation.file, f"none of its shapes gives a box ({reasons})", "Draw rectangles.")
-            usable = annotation and usable_labels(annotation, width, height)
+            usable = usable_labels(annotation, width, height) if annotation else None
         except InputError as error:
             taken.problems.append(error)
             continue

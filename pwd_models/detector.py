@@ -22,7 +22,7 @@ class Detector(nn.Module):
         Returns fp32 boxes (B, N, 4), as xyxy in the input's pixels, and scores (B, N, classes). ``text`` is for
         scoring with oracle text only.
         """
-        x = rescale(as_float(images), self.architecture.scale)
+        x = rescale(as_float(images), self.architecture.scale).contiguous()
         x = prepare(x, mean_colour(x), self.network, self.architecture)
         x = nn.functional.pad(x, (0, -x.shape[3] % self.network.stride, 0, -x.shape[2] % self.network.stride))
         x = x.contiguous(memory_format=torch.channels_last)

@@ -8,9 +8,9 @@ from torch import Tensor
 _COLOUR_RANGES = np.array([0.08, 0.08, 0.08, 0.2, 0.2, 0.25])
 
 
-def draw_turns(count: int, rng: np.random.Generator) -> np.ndarray:
+def draw_turns(count: int, rng: np.random.Generator, *, quarter_turns: bool = True) -> np.ndarray:
     """(B, 3): whether to mirror x, mirror y and then swap the axes, which gives all eight ways to lay a square."""
-    return rng.random((count, 3)) < 0.5
+    return rng.random((count, 3)) < [0.5, 0.5, 0.5 * quarter_turns]
 
 
 def turn(images: Tensor, boxes: Tensor, turns: np.ndarray) -> tuple[Tensor, Tensor]:

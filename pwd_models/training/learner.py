@@ -54,7 +54,7 @@ class Learner:
         self, places: list[Place], replayed: int, side: int, rate: float, rng: np.random.Generator, *, settled: bool
     ) -> Mapping[str, Tensor]:
         """Learn from one batch, whose last ``replayed`` crops are from earlier tasks. Returns the weighted losses."""
-        turns = draw_turns(len(places), rng)
+        turns = draw_turns(len(places), rng, quarter_turns=self.recipe.quarter_turns)
         images, targets, text = self._inputs(places, side, turns, rng)
         outputs: Outputs = self._forward(images, text, oracle=self.oracle)
         current, earlier = slice(len(places) - replayed), slice(len(places) - replayed, None)
@@ -87,7 +87,7 @@ class Learner:
         """The detection loss of one crop at a time, for the Fisher information."""
         self.network.eval()
         for place in places:
-            images, targets, text = self._inputs([place], side, draw_turns(1, rng), rng)
+            images, targets, text = self._inputs([place], side, np.zeros((1, 3), bool), rng)
             yield self.network.detection_loss(self.network(images, text, oracle=self.oracle), targets)
 
     @torch.no_grad()
@@ -104,7 +104,7 @@ class Learner:
         batch = self.cropper.cut(places, side)
         pixels, means, targets, text = self.fabric.to_device((batch.images, batch.means, batch.targets, batch.text))
         pixels, boxes = turn(pixels, targets.boxes, turns)
-        images = as_float(pixels)
+        images = as_float(pixels).contiguous()  # Arithmetic on interleaved colours is several times slower.
         if self.recipe.recolour:
             images, means = recolour(images, means, rng)
         images = prepare(images, means, self.network, self.architecture)

@@ -4,6 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ from pwd_models.training.curriculum import Lesson, rank_into_tasks, retain
 from pwd_models.training.history import Row, draw_curves, write_log
 from pwd_models.training.learner import Learner
 from pwd_models.training.phases import Phase, freeze
+from pwd_models.training.threads import ThreadTuner
 from pwd_models.training.validating import Validator
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ _STEPS_BEFORE_ESTIMATE = 6
 _FINISHING_SECONDS = 3.0
 _SETTLED = 0.1  # of a PPAM task
 # The shares of a budget in minutes that side tasks may take.
-_ONE_VALIDATION, _ALL_VALIDATIONS, _RANKING, _FISHER = 0.06, 0.04, 0.05, 0.01
+_ONE_VALIDATION, _ALL_VALIDATIONS, _RANKING, _FISHER = 0.08, 0.04, 0.05, 0.01
 
 
 class Loop:
@@ -50,13 +52,15 @@ class Loop:
         self._losses: dict[str, list[Tensor]] = defaultdict(list)
         self._saved_at = time.monotonic()
         self._step_seconds: list[float] = []
+        # The number of threads changes the order of sums, so a budget of steps leaves it alone.
+        self._threads = ThreadTuner() if budget.seconds and learner.fabric.device.type == "cpu" else None
         learner.cropper.alarms = state.alarms
         if not state.step:
             self._plan_validations()
 
     def run(self) -> None:
         budget, state = self.budget, self.state
-        with progress("Training", 1) as advance:
+        with progress("Training", 1) as advance, self._threads or nullcontext():
             advance(budget.done)
             for index, phase in enumerate(self.phases):
                 if budget.done >= phase.end:
@@ -103,13 +107,16 @@ class Loop:
         for name, loss in losses.items():
             self._losses[name].append(loss)
         reserved = len(state.validations) * self.validator.seconds(state.val_images) + _FINISHING_SECONDS
-        budget.advance(time.monotonic() - started, reserved)
+        seconds = time.monotonic() - started
+        budget.advance(seconds, reserved)
         state.step, state.done, state.pixels = budget.step, budget.done, state.pixels + lesson.pixels
         validates = budget.done >= state.validations[0]
         learner.update_average(budget.step, now=validates)
+        if self._threads:
+            self._threads.note_step(seconds)
         if budget.steps:
             # With the backbone frozen a step costs about half of what most steps will.
-            seconds = (time.monotonic() - started) * (2 if phase.trains == "new" and state.pretrained else 1)
+            seconds *= 2 if phase.trains == "new" and state.pretrained else 1
             self._estimate(seconds, budget.steps - budget.step, reserved)
 
         if validates or budget.done >= phase.end or int(budget.done * _LOG_ROWS) > int(before * _LOG_ROWS):

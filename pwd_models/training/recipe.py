@@ -16,6 +16,7 @@ from pwd_models.spw_fen.anchors import RETINANET_SIZES
 
 _CROWN_PIXELS = 28
 """The median crown's longer side after resizing. More costs time and finds no more trees."""
+_MAX_MEAN_STRETCH = 0.04
 _BOXES_PER_MINUTE, _MINUTES = 130, (2, 20)
 
 
@@ -43,6 +44,7 @@ class Recipe:
     """Those cut around a confuser or a recent false alarm. The rest lie anywhere."""
     zoom: float = 0.25
     """The largest random change of scale, as a logarithm."""
+    quarter_turns: bool = True
     recolour: bool = True
     mosaic_shrink: float = 1.0
     alignment_weight: float = 0.1
@@ -82,6 +84,7 @@ def choose(
     return architecture, replace(
         recipe,
         crop=crop,
+        quarter_turns=_are_round(samples),
         final_crop=crop if options.crop else recipe.final_crop,
         batch=options.batch or recipe.batch,
         learning_rate=options.learning_rate or recipe.learning_rate,
@@ -119,6 +122,15 @@ def _anchor_sizes(options: TrainOptions, samples: list[Sample], scale: float) ->
     else:
         sizes = fit_to_boxes(np.concatenate([sample.boxes for sample in samples]) * scale).fitted.sizes
     return sizes if options.uses("p2") else sizes[1:]
+
+
+def _are_round(samples: list[Sample]) -> bool:
+    """Whether boxes are on average as wide as high.
+
+    If not, through a tilted camera or a labeller's habit, quarter turns would teach the network the wrong shape.
+    """
+    width, height = np.concatenate([sides(sample.boxes) for sample in samples]).T
+    return bool(abs(np.log(height / width).mean()) < _MAX_MEAN_STRETCH)
 
 
 def _default_recipe(samples: list[Sample], imagery: Imagery, scale: float, tile: int, gpu: bool) -> Recipe:

@@ -1,22 +1,24 @@
 """Scoring the model while it trains, and keeping its best weights."""
 
 import time
+import timeit
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from pwd_data.dataset import Sample
 from pwd_models.detector import Detector
-from pwd_models.evaluation.detecting import detect_sample, detect_samples
+from pwd_models.evaluation.detecting import detect_samples
 from pwd_models.evaluation.scores import Comparison
 from pwd_models.run import Run
 from pwd_models.training.history import SCORES, Row
 from pwd_models.weights import write_weights
 
 _MAX_PIXELS = 1000 * 640**2
-_SCORING_OVERHEAD = 1.3
+_SCORING_OVERHEAD = 1.5
 
 
 class Validator:
@@ -60,12 +62,11 @@ class Validator:
             self.run.save()
         return scores, improved
 
+    @torch.no_grad()
     def _time_detection(self) -> float:
-        size, first = self.run.imagery.tile_size, self.samples[0]
-        corner = replace(first, width=min(size, first.width), height=min(size, first.height))
-        durations = []
-        for _ in range(2):  # The first pass also warms up.
-            started = time.perf_counter()
-            detect_sample(self.detector, corner, self.run.imagery)
-            durations.append(time.perf_counter() - started)
-        return _SCORING_OVERHEAD * min(durations) / (corner.width * corner.height)
+        """From the network alone: an untrained one finds trees everywhere, and merging those would mislead."""
+        size, device = self.run.imagery.tile_size, next(self.detector.parameters()).device
+        tile = torch.full((1, size, size, 3), 99, dtype=torch.uint8, device=device)
+        return (
+            _SCORING_OVERHEAD * min(timeit.repeat(lambda: self.detector(tile)[1].cpu(), number=1, repeat=3)) / size**2
+        )

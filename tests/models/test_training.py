@@ -18,6 +18,7 @@ from pwd_models.training import loop
 from pwd_models.training.budget import Budget
 from pwd_models.training.learner import Learner
 from pwd_models.training.recipe import choose
+from pwd_models.training.threads import ThreadTuner
 from pwd_models.training.train import resume, train
 
 from .making import QUICK, Killed, add_forests, kill_at, sample_with
@@ -122,6 +123,21 @@ def test_a_pause_skips_none_of_a_timed_schedule(monkeypatch):
     assert max(moves) < 0.025
 
 
+def test_threads_follow_the_free_cores(monkeypatch):
+    now, threads = [0.0], [8]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads[-1])
+    monkeypatch.setattr(torch, "set_num_threads", threads.append)
+    with (tuner := ThreadTuner()):
+        for free in (2, 8, 1):
+            for _ in range(600):
+                seconds = 1 / threads[-1] if threads[-1] <= free else threads[-1] / free
+                now[0] += seconds
+                tuner.note_step(seconds)
+            assert tuner.chosen == free
+    assert threads[-1] == 8
+
+
 def test_minutes_are_the_whole_wall_time(tmp_path, forest):
     started = time.monotonic()
     result = train(forest, replace(QUICK, epochs=None, minutes=0.5), tmp_path / "run", started=started - 22)
@@ -185,12 +201,19 @@ def test_the_default_follows_the_crowns_and_the_amount_of_data():
     assert (network.scale > 1, recipe.minutes) == (True, 20)
 
 
+def test_boxes_that_are_mostly_tall_are_not_given_quarter_turns():
+    tall, wide = [0, 0, 40, 46], [0, 0, 46, 40]
+    assert chosen(TrainOptions(), [sample_with([tall, wide])])[1].quarter_turns
+    assert not chosen(TrainOptions(), [sample_with([tall, tall])])[1].quarter_turns
+
+
 def test_training_and_scoring_import_no_gis_library(tmp_path, forest):
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys(["rasterio", "shapely", "geopandas", "pyogrio", "pyproj"]))
 from pwd_models.evaluation.evaluating import evaluate
 from pwd_models.options import TrainOptions
+from pwd_models.training.threads import ThreadTuner
 from pwd_models.training.train import train
 evaluate(train({str(forest)!r}, {QUICK!r}).run, {str(forest)!r})
 """

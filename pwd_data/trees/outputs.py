@@ -26,7 +26,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     # Version 1.2 opens without a warning in older QGIS and ArcGIS.
     ".gpkg": {"dataset_options": {"VERSION": "1.2"}},
     ".geojson": {"layer_options": {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}},
-    ".shp": {"encoding": "UTF-8", "layer_options": {"RESIZE": "YES"}},
+    ".shp": {"encoding": "UTF-8"},
     ".gpx": {"dataset_options": {"GPX_USE_EXTENSIONS": "YES", "CREATOR": "pwd-models"}},
 }
 # GDAL would read 007 in a GPX extension as a number, so the code goes in GPX's own comment.
@@ -63,6 +63,8 @@ def write_trees(
             compartment=pd.array(np.array([*compartments.codes, ""])[compartments.locate(trees)], "string")
         )
     rows = trees[COLUMNS + ["compartment"] * bool(compartments)]
+    if suffix not in (".kml", ".gpx"):
+        rows = rows.assign(status=pd.array([""] * len(rows), "string"))  # for the crew to fill in
     # Files appear whole or not at all.
     with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
         partial = Path(folder, path.stem + suffix)

@@ -50,6 +50,8 @@ def test_every_format_opens_in_gdal_with_its_text_intact(found, stands, here, su
     assert set(rows["source"]) == {"'" * (suffix == ".csv") + NAME}
     assert rows[["xmin", "ymin", "xmax", "ymax"]].to_numpy(float).tolist() == list(map(list, BOXES))
     assert rows["crown_m"].astype(float).tolist() == [3.5, 3, 3.5]
+    if suffix not in (".kml", ".gpx"):
+        assert rows["status"].fillna("").tolist() == [""] * 3
     true = gpd.GeoSeries([grid_box(*box).centroid for box in BOXES], crs=32650)
     for crs, columns, within in ((4326, ["longitude", "latitude"], 1e-8), (4548, ["easting", "northing"], 1e-3)):
         assert rows[columns].to_numpy(float) == pytest.approx(shapely.get_coordinates(true.to_crs(crs)), abs=within)

@@ -14,7 +14,14 @@ class Targets(NamedTuple):
 
     boxes: Tensor  # (B, M, 4) xyxy
     classes: Tensor  # (B, M)
-    valid: Tensor  # (B, M), False on padding
+    valid: Tensor  # (B, M), False on padding and on cut crowns
+    cut: Tensor  # (B, M): crowns that the crop has cut. Nobody labelled them like that, so they are not taught.
+
+    def ignored(self, points: Tensor) -> Tensor:
+        """(B, N): which of the (N, 2) points lie on a cut crown and on no whole one."""
+        boxes = self.boxes[:, :, None]
+        inside = ((points > boxes[..., :2]) & (points < boxes[..., 2:])).all(3)
+        return (inside & self.cut[..., None]).any(1) & ~(inside & self.valid[..., None]).any(1)
 
     def rows(self, rows: slice) -> "Targets":
         return Targets(*(field[rows] for field in self))

@@ -6,8 +6,7 @@ import numpy as np
 
 from pwd_data.boxes import areas, clip, iou
 
-SAME_TREE_IOU = 0.4
-VOTE_IOU = 0.5
+SAME_TREE_IOU = 0.45
 MAX_CANDIDATES = 3000
 """Per image. A tile of closed canopy has about ten candidates for each of its hundred crowns."""
 
@@ -45,15 +44,15 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, width: int, height: int, min
     order = np.flatnonzero(best >= min_score / 4)
     order = order[np.argsort(-best[order], kind="stable")[:MAX_CANDIDATES]]
     candidates = Detections(clip(boxes[order].astype(np.float64), (0, 0, width, height)), scores[order])
-    candidates = candidates[areas(candidates.boxes) > 0]
+    candidates = candidates[areas(candidates.boxes) > 1e-6]
     weights = candidates.scores
     open_ = weights >= min_score
     kept, voted = [], []
     while open_.any():
         leader = int(open_.argmax())
-        overlap = iou(candidates.boxes[leader : leader + 1], candidates.boxes)[0]
-        open_ &= overlap <= SAME_TREE_IOU
-        votes = weights * (overlap > VOTE_IOU)
+        same_tree = iou(candidates.boxes[leader : leader + 1], candidates.boxes)[0] > SAME_TREE_IOU
+        open_ &= ~same_tree
+        votes = weights * same_tree
         kept.append(leader)
         voted.append(votes @ candidates.boxes / votes.sum(dtype=np.float64))
     return Detections(np.reshape(voted, (-1, 4)), candidates.class_scores[kept])

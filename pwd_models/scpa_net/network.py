@@ -59,18 +59,24 @@ class ScpaNet(Network):
         bins = outputs.heads[prefix + "boxes"].float().unflatten(1, (4, -1)).softmax(2)
         steps = torch.arange(bins.shape[2], device=bins.device, dtype=torch.float32)
         reach = (bins * steps[:, None]).sum(2).transpose(1, 2)  # (B, N, 4): cells to the left, top, right, bottom
-        grids = [cell_centres(level, stride) for level, stride in zip(outputs.levels, self.strides, strict=True)]
+        grids = self._grids(outputs)
         centres = torch.cat(grids)
         cell = torch.cat([torch.full_like(grid, stride) for grid, stride in zip(grids, self.strides, strict=True)])
         boxes = torch.cat([centres - reach[..., :2] * cell, centres + reach[..., 2:] * cell], 2)
         return boxes, outputs.heads[prefix + "scores"].float().transpose(1, 2).sigmoid()
 
     def detection_loss(self, outputs: Outputs, targets: Targets) -> Tensor:
-        heads, head = outputs.heads, self.body.head
-        loss = yolo_loss(head, heads["boxes"], heads["scores"], outputs.levels, targets, top=10)
-        if self.one_to_one:
-            loss = loss + yolo_loss(head, heads["single_boxes"], heads["single_scores"], outputs.levels, targets, top=1)
-        return loss
+        ignored = targets.ignored(torch.cat(self._grids(outputs)))[:, None]
+
+        def branch_loss(prefix: str, top: int) -> Tensor:
+            # A score that is fixed at certain background costs nothing and learns nothing.
+            scores = outputs.heads[prefix + "scores"].masked_fill(ignored, -20)
+            return yolo_loss(self.body.head, outputs.heads[prefix + "boxes"], scores, outputs.levels, targets, top)
+
+        return branch_loss("", top=10) + (branch_loss("single_", top=1) if self.one_to_one else 0)
+
+    def _grids(self, outputs: Outputs) -> list[Tensor]:
+        return [cell_centres(level, stride) for level, stride in zip(outputs.levels, self.strides, strict=True)]
 
     def normalise(self, images: Tensor) -> Tensor:
         return self.body.normalise(images)

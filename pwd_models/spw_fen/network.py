@@ -60,12 +60,12 @@ class SpwFen(Network):
     def detection_loss(self, outputs: Outputs, targets: Targets) -> Tensor:
         anchors = self.anchors(outputs.levels)
         unmatched = torch.full((len(anchors),), Matcher.BELOW_LOW_THRESHOLD, device=anchors.device)
-        truths = [
-            {"boxes": boxes[valid], "labels": classes[valid]} for boxes, classes, valid in zip(*targets, strict=True)
-        ]
-        matches = [
-            self.matcher(box_iou(truth["boxes"], anchors)) if len(truth["boxes"]) else unmatched for truth in truths
-        ]
+        ignored = targets.ignored((anchors[:, :2] + anchors[:, 2:]) / 2)
+        truths, matches = [], []
+        for boxes, classes, valid, skip in zip(targets.boxes, targets.classes, targets.valid, ignored, strict=True):
+            truths.append({"boxes": boxes[valid], "labels": classes[valid]})
+            matched = self.matcher(box_iou(boxes[valid], anchors)) if valid.any() else unmatched
+            matches.append(matched.masked_fill(skip & (matched < 0), Matcher.BETWEEN_THRESHOLDS))
         terms = self.head.compute_loss(truths, outputs.heads, [anchors] * len(truths), matches)
         loss: Tensor = terms["classification"] + terms["bbox_regression"]
         return loss

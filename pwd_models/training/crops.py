@@ -1,6 +1,6 @@
 """Cutting training crops. Most of a survey is healthy canopy, so crops go where there is something to learn."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pwd_data.boxes import areas, centres, clip
+from pwd_data.boxes import areas, centres, clip, sides
 from pwd_models.network import Targets
 from pwd_models.pixels import as_float, mean_colour
 from pwd_models.scpa_net.sentences import mean_vector
 from pwd_models.training.images import Images, Shard
 from pwd_models.training.recipe import Recipe
 
-_MIN_VISIBLE = 0.3  # as when tiling
+_WHOLE = 0.8  # of a box's area
 _STRETCH = 0.4  # of the zoom, for each axis alone
 _ALARM_SCORE, _ALARM_MARGIN, _ALARMS_KEPT = 0.15, 6, 1500
 _CONFUSER_SHARE = 0.3  # of the negatives
@@ -53,10 +53,11 @@ class Cropper:
         by = "boxes" if choice < recipe.target_share else "area"
         if negative and rng.random() < _CONFUSER_SHARE:
             by = "confusers"
-        centre, at_alarm = None, False
+        centre, reach, at_alarm = None, np.zeros(2), False
         if by != "area" and shard.has(by):
             index = shard.draw(by, rng)
-            centre = rng.choice(centres(getattr(self.images.samples[index], by))) * self.images.scale
+            box = rng.choice(getattr(self.images.samples[index], by)) * self.images.scale
+            centre, reach = centres(box), sides(box) / 2
         elif alarm and alarm[0] in shard.members:
             index, centre, at_alarm = alarm[0], np.array(alarm[1:]), True
         else:
@@ -67,7 +68,8 @@ class Cropper:
         size = (side / zoom).round().astype(int)
         if centre is None:
             centre = rng.uniform(0, extent)
-        origin = np.clip(centre - size * rng.uniform(0.15, 0.85, 2), 0, np.maximum(extent - size, 0))
+        margin = np.clip(reach / size, 0.15, 0.5)  # Keeps the chosen crown whole.
+        origin = np.clip(centre - size * rng.uniform(margin, 1 - margin), 0, np.maximum(extent - size, 0))
         return Place(index, origin.astype(int), size, at_alarm)
 
     def cut(self, places: list[Place], side: int) -> Batch:
@@ -87,10 +89,10 @@ class Cropper:
 
             whole = (sample.boxes * self.images.scale - np.tile(origin, 2)) * np.tile(side / size, 2)
             boxes = clip(whole, (0, 0, side, side))
-            visible = np.flatnonzero(areas(boxes) > _MIN_VISIBLE * areas(whole))
-            kept.append((boxes[visible], sample.classes[visible]))
+            seen, valid = areas(boxes) > 0, areas(boxes) > _WHOLE * areas(whole)
+            kept.append((boxes[seen], sample.classes[seen], valid[seen], ~valid[seen]))
             if self.vectors is not None:
-                vectors.append(mean_vector((sample.texts[box] for box in visible), self.vectors))
+                vectors.append(mean_vector((sample.texts[box] for box in np.flatnonzero(valid)), self.vectors))
         return Batch(torch.from_numpy(pixels), torch.cat(means), _pad(kept), torch.stack(vectors) if vectors else None)
 
     def note_alarms(self, places: list[Place], points: np.ndarray, scores: np.ndarray) -> None:
@@ -109,9 +111,14 @@ def _window(image: np.ndarray, origin: np.ndarray, size: np.ndarray) -> np.ndarr
     return image[origin[1] : origin[1] + size[1], origin[0] : origin[0] + size[0]]
 
 
-def _pad(crops: list[tuple[np.ndarray, np.ndarray]]) -> Targets:
-    counts = np.array([len(classes) for _, classes in crops])
-    valid = np.arange(max(counts.max(), 1)) < counts[:, None]
-    boxes, classes = np.zeros((*valid.shape, 4), np.float32), np.zeros(valid.shape, np.int64)
-    boxes[valid], classes[valid] = (np.concatenate(values) for values in zip(*crops, strict=True))
-    return Targets(*map(torch.from_numpy, (boxes, classes, valid)))
+def _pad(crops: Sequence[tuple[np.ndarray, ...]]) -> Targets:
+    """From each crop's own rows of the fields of ``Targets``."""
+    counts = np.array([len(fields[0]) for fields in crops])
+    filled = np.arange(max(counts.max(), 1)) < counts[:, None]
+    padded = [
+        np.zeros((*filled.shape, 4), np.float32),
+        *(np.zeros(filled.shape, kind) for kind in (np.int64, bool, bool)),
+    ]
+    for field, rows in zip(padded, zip(*crops, strict=True), strict=True):
+        field[filled] = np.concatenate(rows)
+    return Targets(*map(torch.from_numpy, padded))

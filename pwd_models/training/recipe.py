@@ -32,7 +32,7 @@ class Recipe:
     epochs: float | None = None
     minutes: float | None = None
     optimiser: Literal["adamw", "sgd"] = "adamw"
-    learning_rate: float = 4e-3
+    learning_rate: float = 3e-3
     pretrained_rate: float = 0.5
     """Pretrained weights learn at this share of the rate."""
     weight_decay: float = 0.02
@@ -42,7 +42,7 @@ class Recipe:
     """Of the crops, those cut around a tree."""
     negative_share: float = 0.3
     """Those cut around a confuser or a recent false alarm. The rest lie anywhere."""
-    zoom: float = 0.25
+    zoom: float = 0.3
     """The largest random change of scale, as a logarithm."""
     quarter_turns: bool = True
     recolour: bool = True
@@ -137,7 +137,8 @@ def _default_recipe(samples: list[Sample], imagery: Imagery, scale: float, tile:
     crop = min(tile, _round_up(max(256 if gpu else 128, 2 * imagery.crown_sizes["p95"] * scale)))
     boxes = sum(len(sample.boxes) for sample in samples)
     minutes = int(np.clip(round(boxes / _BOXES_PER_MINUTE), *_MINUTES))
-    return Recipe(crop, min(tile, 2 * crop), batch=32 if gpu else 12, minutes=minutes)
+    batch = 32 if gpu else int(np.clip(round(12 * (128 / crop) ** 2), 4, 12))
+    return Recipe(crop, min(tile, 2 * crop), batch, minutes=minutes)
 
 
 def _paper_recipe(spw_fen: bool, tile: int, gpu: bool) -> Recipe:

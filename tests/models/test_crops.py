@@ -52,13 +52,13 @@ def test_turning_back_undoes_turning():
 def test_a_crops_text_is_the_mean_over_the_crowns_left_in_it(tmp_path):
     sample = white_box(tmp_path, 400, 300, (0, 0, 9, 9), texts=("a", "b", "c"))
     sample = replace(
-        sample, boxes=np.array([[0, 0, 9, 9], [50, 0, 70, 9], [60, 20, 80, 40.0]]), classes=np.zeros(3, int)
+        sample, boxes=np.array([[0, 0, 9, 9], [50, 0, 66, 9], [60, 20, 80, 40.0]]), classes=np.zeros(3, int)
     )
     vectors = {text: torch.tensor([value]) for text, value in {"a": 1.0, "b": 2.0, "c": 9.0, PROMPT: 7.0}.items()}
     places = [Place(0, np.array(origin), np.array([64, 64]), False) for origin in ([0, 0], [200, 200])]
     batch = Cropper(Images([sample], [], 1), RECIPE, 200, vectors).cut(places, 64)
     assert batch.text.tolist() == [[1.5], [0]]
-    assert batch.targets.valid.sum(1).tolist() == [2, 0]
+    assert (batch.targets.valid.sum(1).tolist(), batch.targets.cut.sum(1).tolist()) == ([2, 0], [1, 0])
 
 
 def test_false_alarms_and_confusers_are_shown_again_but_trees_are_no_alarms(tmp_path):

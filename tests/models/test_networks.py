@@ -23,7 +23,8 @@ YOLO = Architecture("scpa-net", 2, "yolov10n", one_to_one=True)
 SPW = Architecture("spw-fen", 2, "test_resnet", width=16, p2=True, pwca=True, anchor_sizes=(8, 16, 32, 64))
 RETINA = replace(SPW, p2=False, pwca=False, anchor_sizes=(32, 64, 128, 256, 512))
 BOXES = torch.tensor([[[4.0, 8, 30, 40], [0, 0, 0, 0]], [[20, 20, 60, 50], [2, 40, 14, 52]]])
-TARGETS = Targets(BOXES, torch.tensor([[0, 0], [1, 0]]), torch.tensor([[True, False], [True, True]]))
+VALID = torch.tensor([[True, False], [True, True]])
+TARGETS = Targets(BOXES, torch.tensor([[0, 0], [1, 0]]), VALID, cut=VALID & False)
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +41,7 @@ def test_every_parameter_gets_a_gradient(architecture):
     # Large boxes too, so that the coarsest level is assigned some.
     large = torch.tensor([[[0.0, 0, 250, 240]], [[60, 60, 200, 190]]])
     boxes = torch.cat([BOXES, large, large.flip(0) * 0.4], 1)
-    targets = Targets(boxes, torch.arange(8).view(2, 4) % 2, boxes[..., 2] > 0)
+    targets = Targets(boxes, torch.arange(8).view(2, 4) % 2, boxes[..., 2] > 0, cut=boxes[..., 2] < 0)
     optimiser, reached = torch.optim.Adam(network.parameters()), set()
     for _ in range(3):  # SCE's and ResNet's branches start at zero, and open with the first step.
         outputs = network(torch.rand(2, 3, 256, 256), torch.rand(2, 8))
@@ -60,6 +61,16 @@ def test_images_without_boxes_give_a_finite_loss(architecture):
     network = build_network(architecture)
     loss = network.detection_loss(network(torch.rand(2, 3, 64, 64)), TARGETS._replace(valid=TARGETS.valid & False))
     assert 0 < loss.item() < 100
+
+
+@pytest.mark.parametrize(("architecture", "scores"), [(SCPA, "scores"), (SPW, "cls_logits")])
+def test_a_crown_that_the_crop_has_cut_is_neither_tree_nor_background(architecture, scores):
+    network = build_network(architecture)
+    outputs = network(torch.rand(2, 3, 64, 64))
+    loss = network.detection_loss(outputs, TARGETS._replace(valid=VALID & False, cut=VALID))
+    (gradient,) = torch.autograd.grad(loss, outputs.heads[scores])
+    assert (gradient >= 0).all()
+    assert 0.1 < (gradient == 0).float().mean() < 0.5
 
 
 @pytest.mark.parametrize("scale", YOLO_SCALES)

@@ -110,7 +110,10 @@ def _default_scale(options: TrainOptions, samples: list[Sample], imagery: Imager
         np.median(np.concatenate([sides(sample.boxes).max(1) for sample in samples if sample.platform == platform]))
         for platform in {sample.platform for sample in samples if len(sample.boxes)}
     ]
-    return round(float(np.clip(_CROWN_PIXELS / min(medians), 0.05, 2)), 2)
+    wanted = float(np.clip(_CROWN_PIXELS / min(medians), 0.05, 2))
+    # A resized tile should need no padding, which would hide from the network that a crown is cut by its edge.
+    side = 32 * max(1, round(wanted * imagery.tile_size / 32))
+    return math.ceil(side / imagery.tile_size * 1e6) / 1e6
 
 
 def _anchor_sizes(options: TrainOptions, samples: list[Sample], scale: float) -> tuple[float, ...]:
@@ -161,4 +164,4 @@ def _paper_recipe(spw_fen: bool, tile: int, gpu: bool) -> Recipe:
 
 
 def _round_up(side: float) -> int:
-    return max(64, 32 * math.ceil(round(side, 3) / 32))
+    return max(64, 32 * math.ceil(round(side, 1) / 32))

@@ -22,6 +22,8 @@ from pwd_models.weights import default_weights, start_from
 
 log = logging.getLogger(__name__)
 
+_SPARE_BACKBONE = "resnet18.a1_in1k"  # Common enough to be in a cache or a mirror that lacks the default.
+
 
 def check_unused(folder: Path) -> None:
     if folder.is_file() or (folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir())):
@@ -63,19 +65,26 @@ def plan_run(options: TrainOptions, material: Material, vectors: dict[str, Tenso
 
 
 def first_network(
-    architecture: Architecture, weights: str | None, vectors: dict[str, Tensor] | None
-) -> tuple[Network, list[str]]:
-    """The network, and the names of its pretrained parameters. Weights that were asked for by name must load."""
-    network = build_network(architecture)
-    pretrained: list[str] = []
-    if weights != "none":
+    architecture: Architecture, options: TrainOptions, vectors: dict[str, Tensor] | None
+) -> tuple[Architecture, Network, list[str]]:
+    """The best start that can be had, and the names of its pretrained parameters."""
+    chosen_for_user = options.backbone is None and options.weights is None and options.preset == "default"
+    spares = [_SPARE_BACKBONE] if chosen_for_user and options.model != "yolov10" else []
+    backbones = [] if options.weights == "none" else dict.fromkeys([architecture.backbone, *spares])
+    for backbone in backbones:
+        network = build_network(candidate := replace(architecture, backbone=backbone))
         try:
-            pretrained = start_from(network, weights or default_weights(architecture.backbone))
+            pretrained = start_from(network, options.weights or default_weights(backbone))
+            architecture = candidate
+            break
         except InputError as error:
-            if weights:
+            if options.weights:  # What was asked for by name must load.
                 raise
-            message = "%s: %s. Starting from random weights, which need longer; --weights takes a file."
-            log.warning(message, error.path, error.cause)
+            log.warning("%s: %s.", error.path, error.cause)
+    else:
+        if backbones:
+            log.warning("Starting from random weights, which need longer; --weights takes a file.")
+        network, pretrained = build_network(architecture), []
     if vectors and isinstance(network, ScpaNet) and network.text is not None:
         network.text.prompt.copy_(vectors[PROMPT])
-    return network, pretrained
+    return architecture, network, pretrained

@@ -13,6 +13,7 @@ from pwd_data.intake.options import ImageOptions
 from pwd_data.stages import stage_of
 from pwd_models import devices
 from pwd_models.options import TrainOptions
+from pwd_models.pixels import rescale
 from pwd_models.run import Imagery, Run
 from pwd_models.training import loop
 from pwd_models.training.budget import Budget
@@ -199,6 +200,13 @@ def test_the_default_follows_the_crowns_and_the_amount_of_data():
     assert (network.scale < 0.2, recipe.minutes) == (True, 2)
     network, recipe = chosen(TrainOptions(), [drone] * 500 + [satellite])
     assert (network.scale > 1, recipe.minutes) == (True, 20)
+
+
+@pytest.mark.parametrize("tile", [400, 608, 640, 1000])
+def test_a_resized_tile_needs_no_padding(tile):
+    for crown in (15, 45, 70, 130):
+        network, _ = chosen(TrainOptions(), [sample_with([[0, 0, crown, crown]])], tile)
+        assert rescale(torch.zeros(1, 1, tile, tile), network.scale).shape[3] % 32 == 0
 
 
 def test_boxes_that_are_mostly_tall_are_not_given_quarter_turns():

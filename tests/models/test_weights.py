@@ -37,6 +37,13 @@ def test_without_the_hub_training_says_so_and_goes_on(tmp_path, forest, offline,
     assert Run.open(result.run).architecture.text_size == 0
 
 
+def test_a_cached_resnet_stands_in_for_a_default_that_cannot_be_had(tmp_path, forest, offline, monkeypatch):
+    write_weights(cached := tmp_path / "model.safetensors", timm.create_model("resnet18").state_dict())
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda name, _: "resnet18" in name and str(cached))
+    result = train(forest, replace(QUICK, backbone=None, weights=None, epochs=0.1), tmp_path / "run")
+    assert Run.open(result.run).architecture.backbone == "resnet18.a1_in1k"
+
+
 @pytest.mark.parametrize("asked", [{"weights": "someone/some-model"}, {"weights": "lost.pt"}, {"text": True}])
 def test_what_was_asked_for_by_name_is_never_dropped(tmp_path, forest, offline, asked):
     with pytest.raises(InputError):

@@ -115,7 +115,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("run", "dataset", "work"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())
-    parser.add_argument("--photos", type=int, default=4)
+    parser.add_argument("--photos", type=int, default=3)
     parser.add_argument("--map", action="store_true", help=f"score at a threshold of {MAP_THRESHOLD}, and do not time")
     arguments = parser.parse_args()
     run, work = arguments.run, arguments.work

@@ -32,8 +32,6 @@ def choose_precision(device: torch.device) -> Precision:
 def start_fabric(device: torch.device) -> Fabric:
     """Fabric runs the training step on the device, in its precision."""
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-    # Weights that fade towards zero reach numbers that a CPU works on a hundred times more slowly.
-    torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = device.type == "cuda"
     devices = [device.index] if device.type == "cuda" else 1
     return Fabric(accelerator=device.type, devices=devices, precision=choose_precision(device))

@@ -91,10 +91,14 @@ def fit(
     phases = schedule(architecture.family, paper=options.preset == "paper", ppam=options.uses("ppam"))
     stage_vectors = material.stage_vectors(vectors) if vectors else None
     try:
+        # Gradients that fade towards zero reach numbers that some CPUs work on a hundred times more slowly.
+        torch.set_flush_denormal(True)
         with FileLock(run.folder / ".lock", timeout=0):
             Loop(learner, validator, phases, budget, state, options.seed, area, stage_vectors).run()
     except Timeout as error:
         raise InputError(run.folder, "another command is training this run", "Wait for it, or stop it.") from error
+    finally:
+        torch.set_flush_denormal(False)
 
     assert state.best is not None
     result = Training(

@@ -22,6 +22,9 @@ class Images:
         self.scale = scale
         self.samples = [*samples, *(mosaic.as_sample() for mosaic in mosaics)]
         self.areas = np.array([sample.width * sample.height * scale**2 for sample in self.samples])
+        # A mosaic is mostly padding, so it is drawn only as often as one of its images.
+        originals = [*samples, *(mosaic.parts[0].sample for mosaic in mosaics)]
+        self.weights = np.array([sample.width * sample.height for sample in originals], float)
         self._readers: list[Callable[[], np.ndarray]] = [partial(read_jpeg, sample.path) for sample in samples]
         self._readers += [mosaic.paint for mosaic in mosaics]
         self._cache: OrderedDict[int, np.ndarray] = OrderedDict()
@@ -68,7 +71,7 @@ class Shard:
         samples = [images.samples[index] for index in indices]
         # The square root keeps one dense stand from crowding out the scattered trees of all other images.
         self._cumulative = {
-            "area": np.cumsum(images.areas[indices]),
+            "area": np.cumsum(images.weights[indices]),
             "boxes": np.cumsum(np.sqrt([len(sample.boxes) for sample in samples])),
             "confusers": np.cumsum(np.sqrt([len(sample.confusers) for sample in samples])),
         }

@@ -45,17 +45,23 @@ class Material:
 
 
 def read_material(root: Path, options: TrainOptions) -> Material:
-    """Also writes the descriptions, if they are needed and missing."""
+    """Also writes the descriptions, if they are needed and there are none."""
     with Dataset.open(root) as dataset:
         root, names, scenes = dataset.root, dataset.class_names(), dataset.scenes()
         train, val = dataset.samples("train"), dataset.samples("val")
     if not any(len(sample.boxes) for sample in train if not sample.is_mosaic):
         remedy = "Add labels with `pwd-data tile` or `convert`; `pwd-data stats` shows what is there."
         raise InputError(root, "the train split has no labelled tree", remedy)
-    if options.uses("text") and not all(text for sample in train + val for text in sample.texts):
+    texts = [text for sample in train + val for text in sample.texts]
+    if options.uses("text") and any(texts) and not all(texts):
+        # Writing them here would replace the others too, which may come from the user's own templates.
+        log.warning(
+            "%d crowns have no description and add no text; `pwd-data build-text` writes them.", texts.count(None)
+        )
+    elif options.uses("text") and not any(texts):
         from pwd_data.describing import build_text
 
-        log.info("Some crowns have no description yet; writing them as `pwd-data build-text` does.")
+        log.info("The crowns have no descriptions yet; writing them as `pwd-data build-text` does.")
         build_text(root)
         with Dataset.open(root) as dataset:
             train, val = dataset.samples("train"), dataset.samples("val")

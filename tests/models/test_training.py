@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from pwd_data.dataset import Dataset
+from pwd_data.describing import build_text
 from pwd_data.errors import InputError, PwdError
 from pwd_data.intake.options import ImageOptions
 from pwd_data.stages import stage_of
@@ -167,6 +168,20 @@ def test_the_checkpoint_can_be_chosen_on_one_platform(tmp_path):
     assert (result.images, Run.open(result.run).imagery.platforms) == (1, ["satellite", "uav"])
     with pytest.raises(PwdError, match="satellite, uav"):
         train(dataset, replace(QUICK, select_platform="plane"), tmp_path / "other")
+
+
+def test_descriptions_that_exist_are_never_replaced(tmp_path, encoder, caplog):
+    def texts():
+        with Dataset.open(root) as dataset:
+            return [sample.texts for sample in dataset.samples("train")]
+
+    root = add_forests(tmp_path / "dataset", {"train": 2})
+    build_text(root, seed=7)
+    before = texts()
+    add_forests(root, {"train": 1}, seed=1000)
+    train(root, replace(QUICK, text=True, text_encoder=encoder), tmp_path / "run")
+    assert "no description" in caplog.text
+    assert texts()[:2] == before
 
 
 def test_ste_leaves_the_dataset_alone(tmp_path, forest, caplog):

@@ -71,8 +71,10 @@ def opinion(truth: list[Sample], work: Path, epochs: float) -> None:
     counts = [len(sample.boxes) for sample in labelled]
     total = round(REMOVED_SHARE * sum(counts))
     is_removed = np.split(np.random.default_rng(0).permutation(sum(counts)) < total, np.cumsum(counts)[:-1])
-    dataset = build(work / "opinion", truth, {s.id: s.boxes[~out] for s, out in zip(labelled, is_removed, strict=True)})
-    run = train(dataset, TrainOptions(epochs=epochs), work / "opinion" / "run").folder
+    dataset, run = work / "opinion" / "dataset", work / "opinion" / "run"
+    if not (run / "curves.png").exists():
+        build(work / "opinion", truth, {s.id: s.boxes[~out] for s, out in zip(labelled, is_removed, strict=True)})
+        train(dataset, TrainOptions(epochs=epochs), run)
     listed = [doubt for doubt in second_opinion(dataset, run, count=total) if doubt.kind == "missing"]
     found = np.zeros(2, int)
     for sample, out in zip(labelled, is_removed, strict=True):

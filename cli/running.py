@@ -1,5 +1,7 @@
 """Building an app from its command files, and turning errors into messages and exit codes."""
 
+import atexit
+import gc
 import io
 import logging
 import sqlite3
@@ -44,6 +46,9 @@ class _Messages(logging.Handler):
 
 def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
     """Run a command line. Always ends in SystemExit."""
+    # Importing large libraries sets off many collections that find nothing, and so does leaving.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page lacks most scripts
     loggers, handler = [logging.getLogger(name) for name in ("pwd_data", "pwd_models")], _Messages()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pwd_data.errors import UsageError
 
 MIN_TILE_SIZE, MAX_TILE_SIZE = 32, 16_384
+ALIGNMENT = 128  # tiles that start on multiples of this keep a photo's own JPEG blocks, and can share encoded rows
 
 
 class Window(NamedTuple):
@@ -36,12 +37,14 @@ def check_tiling(size: int, overlap: int) -> None:
 def tile_origins(length: int, size: int, overlap: int) -> list[int]:
     """The fewest full tiles that cover `length` and overlap by at least `overlap`.
 
-    They are spread evenly, so the last is neither a sliver nor a near copy of its neighbour.
+    They are spread about evenly, so the last is neither a sliver nor a near copy of its neighbour.
     """
     if length <= size:
         return [0]
     steps = math.ceil((length - size) / (size - overlap))
-    return [step * (length - size) // steps for step in range(steps + 1)]
+    spacing = (length - size) / steps
+    unit = ALIGNMENT if 3 * ALIGNMENT <= spacing <= (size - overlap) // ALIGNMENT * ALIGNMENT else 1
+    return [-(-step * (length - size) // (steps * unit)) * unit for step in range(steps)] + [length - size]
 
 
 def tile_windows(width: int, height: int, size: int, overlap: int) -> list[Window]:

@@ -14,7 +14,7 @@ from pwd_data.errors import InputError
 from pwd_data.imagery.rendering import Rendering, choose_bands, fit_stretch
 
 _FILL_VALUES = (0, -9999, -32767, -32768, 65535)  # in every band they are a border, whether or not the file says so
-_SAMPLE_PIXELS = 4_000_000
+_SAMPLE_PIXELS = 2_000_000
 _ENOUGH_VALID_PIXELS = 50_000
 _UNTHINNED_PIXELS = 200_000
 

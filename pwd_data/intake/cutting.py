@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from pwd_data.imagery import Georeference, Scene
-from pwd_data.imagery.jpeg import encode_jpeg
+from pwd_data.imagery.banded_jpeg import BandedEncoder
 from pwd_data.imagery.photo import Photo
 from pwd_data.imagery.preview import Patch, Preview
 from pwd_data.windows import Window
@@ -45,8 +45,9 @@ def cut_piece(piece: Piece) -> Cut:
         return done
     # A camera that halved its colour resolution left nothing for a finer tile to keep.
     subsampling = scene.subsampling if isinstance(scene, Photo) and scene.scale == (1, 1) else "444"
+    encoder = BandedEncoder(subsampling)
     for tile in scene.read(list(piece.files)):
-        write(tile.window, encode_jpeg(tile.pixels, subsampling))
+        write(tile.window, encoder.encode(tile))
         if piece.preview:
             done.patches.append(piece.preview.shrink(tile))
     return done

@@ -1,8 +1,10 @@
+import io
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
+import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -11,8 +13,10 @@ from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
 
 from pwd_data.errors import InputError
-from pwd_data.imagery import open_scene
+from pwd_data.imagery import Tile, open_scene
+from pwd_data.imagery.banded_jpeg import BandedEncoder
 from pwd_data.imagery.buffers import borrow
+from pwd_data.imagery.jpeg import encode_jpeg
 from pwd_data.windows import Window, tile_windows
 
 
@@ -238,3 +242,16 @@ def test_borrowed_memory_is_lent_again_only_when_nothing_refers_to_it():
     assert not np.shares_memory(view, other)
     del view
     assert borrow(2**25).ctypes.data == address
+
+
+@pytest.mark.parametrize("subsampling", ["444", "422", "420"])
+@pytest.mark.parametrize(("width", "size"), [(700, 640), (77, 1280)])
+def test_tiles_joined_from_shared_bands_decode_like_whole_ones(subsampling, width, size):
+    pixels = np.random.default_rng(0).integers(0, 256, (3 * size - 300, width, 3), np.uint8)
+    encoder, windows = BandedEncoder(subsampling), tile_windows(width, len(pixels), size, 128)
+    assert any(0 < window.y < size and window.y % 128 == 0 for window in windows)
+    for window in windows:
+        joined = encoder.encode(Tile(window, pixels[window.slices]))
+        expected = simplejpeg.decode_jpeg(encode_jpeg(pixels[window.slices], subsampling))
+        np.testing.assert_array_equal(simplejpeg.decode_jpeg(joined, strict=True), expected)
+        assert Image.open(io.BytesIO(joined)).size == (window.width, window.height)

@@ -35,11 +35,16 @@ def remove(sources: Sequence[Path | str] | Path | str, dataset: Path | str = "da
                     path, "no scene was added from here", "Give the path as the COCO files' `source` has it."
                 )
             chosen |= found
+        previews: list[str] = []
         for key, source in chosen.items():
-            if saved := earlier_by_id(store.db, key).saved_files(store):
+            earlier = earlier_by_id(store.db, key)
+            if saved := earlier.saved_files(store):
                 cause = f"people have labelled its images, as in {saved[0]}"
                 raise InputError(source, cause, "Move those label files elsewhere first.")
             store.db.execute("DELETE FROM scenes WHERE id = ?", (key,))
+            previews += [f"{earlier.folder}.jpg"] if earlier.kind == "tiled" else []
+        for name in previews:
+            (store.root / "previews" / name).unlink(missing_ok=True)
         drop_stale_mosaics(store)
         stats = count(store)
         warn_of_gaps(store, stats)

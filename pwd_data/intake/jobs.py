@@ -1,5 +1,6 @@
 """One scene on its way into the dataset. Its files wait in a scratch folder until all of it has been read."""
 
+import uuid
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from pathlib import Path
@@ -21,7 +22,8 @@ from pwd_data.workers import worker_count
 class Job:
     def __init__(self, plan: Plan, scratch: Path, executor: Executor) -> None:
         self.plan, scene = plan, plan.source.scene
-        self.waiting = {window: scratch / plan.images[window].file.replace("/", "%") for window in plan.missing}
+        name = uuid.uuid4().hex
+        self.waiting = {window: scratch / f"{name}-{number}.jpg" for number, window in enumerate(plan.missing)}
         is_new = len(plan.missing) == len(plan.images)
         worth_seeing = not isinstance(scene, Photo) and (plan.entry.kind == "tiled" or scene.rendering.low is not None)
         self.preview = Preview(scene.width, scene.height) if is_new and worth_seeing else None

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,10 @@ class Source:
     @classmethod
     def open(cls, item: Input, options: ImageOptions, scratch: Path) -> "Source":
         path = item.image
+        if re.search("[\ud800-\udfff]", str(path)):  # as when an archive from Chinese Windows is unpacked on Linux
+            raise InputError(
+                path, "its path is not valid text", "Rename it, or unpack it again with its encoding named."
+            )
         try:
             if item.embedded:
                 path = scratch / f"embedded-{hashlib.sha256(bytes(item.image)).hexdigest()}"

@@ -1,4 +1,5 @@
 import io
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -255,3 +256,18 @@ def test_tiles_joined_from_shared_bands_decode_like_whole_ones(subsampling, widt
         expected = simplejpeg.decode_jpeg(encode_jpeg(pixels[window.slices], subsampling))
         np.testing.assert_array_equal(simplejpeg.decode_jpeg(joined, strict=True), expected)
         assert Image.open(io.BytesIO(joined)).size == (window.width, window.height)
+
+
+def test_gdals_cache_stays_small_until_the_last_reader_has_done(make):
+    from rasterio.env import get_gdal_config
+
+    from pwd_data.imagery.gdal import CACHE_BYTES, open_raster
+
+    make.raster("a.tif", (40, 40))
+    before, reading = get_gdal_config("GDAL_CACHEMAX"), open_raster(Path("a.tif"))
+    with ThreadPoolExecutor(1) as other_thread:
+        other_thread.submit(reading.__enter__).result()
+        with open_raster(Path("a.tif")):
+            other_thread.submit(reading.__exit__, None, None, None).result()
+            assert get_gdal_config("GDAL_CACHEMAX") == CACHE_BYTES
+    assert get_gdal_config("GDAL_CACHEMAX") == before != CACHE_BYTES

@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -207,3 +209,11 @@ def test_convert_keeps_jpeg_bytes_and_tells_namesakes_apart(make, images):
     assert [image.file for image in images()] == ["in/a.jpg", "in/A-2.jpg"]
     assert images()[0].path.read_bytes() == original
     assert Path("in/a.jpg").read_bytes() == original + b"camera trailer"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such names")
+def test_very_long_names_work_and_undecodable_ones_are_reported(make):
+    make.image(f"in/{'松' * 80}.jpg", 64, 64, [(5, 5, 20, 20)])
+    make.image(os.fsdecode("in/松树.jpg".encode("gbk")), 64, 64)
+    result = tile("in")
+    assert result.stats.boxes == 1 and [problem.cause for problem in result.problems] == ["its path is not valid text"]

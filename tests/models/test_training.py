@@ -155,10 +155,11 @@ def test_mixed_precision_trains_through_ppam(tmp_path, forest, encoder, monkeypa
     assert {weight.dtype for weight in Run.open(result.run).load_detector().parameters()} == {torch.float32}
 
 
-def test_a_diverged_run_says_so(tmp_path, forest, monkeypatch):
+def test_a_diverged_run_says_so_and_leaves_arithmetic_as_it_was(tmp_path, forest, monkeypatch):
     monkeypatch.setattr(Learner, "step", lambda *_, **__: {"detection": torch.tensor(torch.nan)})
     with pytest.raises(PwdError, match="--learning-rate"):
         train(forest, QUICK, tmp_path / "run")
+    assert sys.float_info.min / 4 > 0, "denormals are still flushed, which crashes SciPy's KDTree"
 
 
 def test_the_checkpoint_can_be_chosen_on_one_platform(tmp_path):

@@ -100,11 +100,11 @@ def main() -> None:
         subprocess.run(maker, check=True)
     print("| Input | Tool | Seconds | Times ours | Peak GB | Tiles |\n|---|---|---|---|---|---|")
     for title, tools in contenders(inputs, out, peers_python(work)).items():
-        # Taking turns spreads any drift of the machine over all tools.
-        rounds = [{name: measure(commands, out) for name, commands in tools.items()} for _ in range(arguments.repeats)]
-        seconds = {name: statistics.median(each[name][0] for each in rounds) for name in tools}
+        # A tool's runs follow each other: on a virtual machine, one is slowed by the memory that the last gave back.
+        runs = {name: [measure(commands, out) for _ in range(arguments.repeats)] for name, commands in tools.items()}
+        seconds = {name: statistics.median(each[0] for each in runs[name]) for name in tools}
         for name in tools:
-            peak, tiles = max(each[name][1] for each in rounds), rounds[0][name][2]
+            peak, tiles = max(each[1] for each in runs[name]), runs[name][0][2]
             ratio = seconds[name] / seconds[OURS]
             print(f"| {title} | {name} | {seconds[name]:.2f} | {ratio:.2f} | {peak:.2f} | {tiles} |")
     shutil.rmtree(out)

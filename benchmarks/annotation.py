@@ -89,8 +89,8 @@ def main() -> None:
     parser.add_argument("set", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--sizes", type=int, nargs="+", default=[20, 40, 80], help="labelled tiles after each round")
-    parser.add_argument("--passes", type=float, default=400, help="tiles' worth of pixels that each model trains on")
-    parser.add_argument("--epochs", type=float, default=3, help="for the second opinion's model")
+    parser.add_argument("--passes", type=float, default=200, help="tiles' worth of pixels that each model trains on")
+    parser.add_argument("--epochs", type=float, default=3.5, help="for the second opinion's model")
     arguments = parser.parse_args()
     convert(arguments.set, arguments.work / "truth")
     with Dataset.open(arguments.work / "truth") as store:

@@ -13,13 +13,17 @@ from pwd_models.run import Imagery
 _LARGEST_TILE, _USUAL_TILE = 1280, 640
 _COLOUR_IMAGES, _COLOUR_PIXELS = 64, 100e6
 _STAGE_AGREEMENT = 0.9
+_LEAST_CROWNS_ACROSS = 4
 
 
 def describe_imagery(samples: list[Sample], scenes: list[SceneRecord]) -> Imagery:
     """``samples`` hold at least one box."""
-    side = int(np.median([max(sample.width, sample.height) for sample in samples]))
     crowns = np.concatenate([sides(sample.boxes).max(1) for sample in samples])
     crown_sizes = np.percentile(crowns, [5, 50, 95, 100]).round(1).tolist()
+    # The small images around trees that a crew visited may outnumber the tiles, and are no measure of a tile.
+    lengths = np.array([max(sample.width, sample.height) for sample in samples])
+    roomy = lengths[lengths >= _LEAST_CROWNS_ACROSS * crown_sizes[1]]
+    side = int(np.median(roomy if len(roomy) else lengths))
     gsds = defaultdict(list)
     for sample in samples:
         if sample.gsd:

@@ -64,3 +64,14 @@ def test_a_second_opinion_names_missing_unsupported_and_misnamed_labels(make, mo
     assert len(shapes("missing")) == 2 and "no such tree" in shapes("unsupported")[0]["description"]
     convert("dataset/images")
     assert stats().boxes == 5
+
+
+def test_many_small_images_of_visited_trees_do_not_set_a_runs_tile_size(make):
+    from pwd_data import Dataset
+    from pwd_models.training.survey import describe_imagery
+
+    for number, side in enumerate([320, 48, 48, 48]):
+        make.image(f"in/train/{number}.jpg", side, side, [(9, 9, 39, 39)])
+    convert("in")
+    with Dataset.open() as dataset:
+        assert describe_imagery(dataset.samples(), dataset.scenes()).tile_size == 320

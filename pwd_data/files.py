@@ -2,7 +2,20 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
+
+STORE_NAME = "dataset.sqlite"
+
+
+def as_paths(values: Sequence[Path | str] | Path | str) -> list[Path]:
+    """One path or several, as the public functions take them."""
+    return [Path(values)] if isinstance(values, Path | str) else [Path(value) for value in values]
+
+
+def sidecar_of(image: Path) -> Path:
+    """Where GDAL keeps an image's georeference."""
+    return image.with_name(f"{image.name}.aux.xml")
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

@@ -8,6 +8,7 @@ from pwd_data.counting import Stats, count, warn_of_gaps
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import drop_stale_mosaics
 from pwd_data.errors import InputError
+from pwd_data.files import as_paths
 from pwd_data.intake.earlier import earlier_by_id
 
 
@@ -23,7 +24,7 @@ def remove(sources: Sequence[Path | str] | Path | str, dataset: Path | str = "da
     `sources` are the paths that the scenes were added from, or folders above them; they need not exist any more.
     A scene with images that a person has labelled is refused, since their files would lose their meaning.
     """
-    paths = [Path(sources)] if isinstance(sources, str | Path) else list(map(Path, sources))
+    paths = as_paths(sources)
     with Dataset.edit(dataset) as store:
         scenes = store.db.execute("SELECT id, source FROM scenes WHERE kind != 'mosaic'").fetchall()
         chosen: dict[int, str] = {}

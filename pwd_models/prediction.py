@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pwd_data.errors import InputError, UsageError
+from pwd_data.files import as_paths
 from pwd_data.formats import LabelOptions
 from pwd_data.imagery import Rendering
 from pwd_data.imagery.pose import PoseOptions
@@ -85,7 +86,7 @@ def predict(
     are given. With ``truth``, the list is scored against those labels. An image that cannot be used is logged and
     returned among the ``problems``, and the others go on.
     """
-    files, opened = list(dict.fromkeys(_paths(outputs))), Run.open(run)
+    files, opened = list(dict.fromkeys(as_paths(outputs))), Run.open(run)
     threshold, imagery = opened.threshold if threshold is None else threshold, opened.imagery
     if not 0 < threshold <= 1:
         raise UsageError(f"--threshold must be above 0 and at most 1, not {threshold:g}.")
@@ -107,7 +108,7 @@ def predict(
     check_outputs(files, compartments is not None, overwrite)
     stands = read_compartments(compartments, compartment_field, crs, encoding) if compartments else None
     maps = [file for file in files if file.suffix.lower() in MAP_DRIVERS]
-    survey = _usable(open_survey(_paths(scenes), options), needs_positions=bool(maps) and maps == files)
+    survey = _usable(open_survey(as_paths(scenes), options), needs_positions=bool(maps) and maps == files)
     true_labels = read_truth(survey, _with_crown_size(truth, imagery)) if truth else None
     announce(opened, survey, options, threshold)
 
@@ -144,10 +145,6 @@ def predict(
         score=score_trees(found, true_labels) if true_labels else None,
         problems=problems,
     )
-
-
-def _paths(values: Sequence[Path | str] | Path | str) -> list[Path]:
-    return [Path(values)] if isinstance(values, Path | str) else [Path(value) for value in values]
 
 
 def _usable(survey: Survey, needs_positions: bool) -> Survey:

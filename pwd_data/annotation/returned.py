@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from pwd_data.annotation.field import read_field_list, take_field_list
 from pwd_data.annotation.taking import Taken, take_in
 from pwd_data.dataset import Dataset
-from pwd_data.dataset.store import STORE_NAME
 from pwd_data.errors import InputError
+from pwd_data.files import STORE_NAME
 from pwd_data.formats import LabelOptions
 from pwd_data.splitting.assigning import assign_splits
 

@@ -12,9 +12,9 @@ import orjson
 
 from pwd_data.dataset.records import SPLITS, Sample, SceneRecord, read_samples, read_scenes
 from pwd_data.errors import InputError, UsageError
+from pwd_data.files import STORE_NAME
 
 FORMAT_VERSION = 1
-STORE_NAME = "dataset.sqlite"
 _LOCK_NAME = ".lock"
 _BUSY_SECONDS = 600
 

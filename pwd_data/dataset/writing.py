@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 
 from pwd_data.dataset.names import name_ids
+from pwd_data.files import sidecar_of
 from pwd_data.formats.offers import is_sealed_file
 from pwd_data.imagery import Georeference, Rendering
 from pwd_data.labels import Box, Label, LeftOut, Ring
@@ -172,7 +173,7 @@ def sweep_files(dataset: "Dataset") -> None:
     for (file,) in gone:
         image = dataset.root / "images" / file
         label = (dataset.root / "labels" / file).with_suffix(".txt")
-        for path in (image, image.with_name(f"{image.name}.aux.xml"), label):
+        for path in (image, sidecar_of(image), label):
             path.unlink(missing_ok=True)
         if is_sealed_file(offer := image.with_suffix(".json")):
             offer.unlink()

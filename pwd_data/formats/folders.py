@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pwd_data.errors import InputError
+from pwd_data.files import STORE_NAME
 from pwd_data.imagery import IMAGE_SUFFIXES
 
 DRAWING_SUFFIXES = (".json", ".xml", ".txt")
@@ -16,7 +17,6 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml", ".kmz", ".gpx", *TABLE_SUFFIXES)
 MAX_DEPTH = 64
 EXPORT_MARK = ".pwd-data-export"
-_STORE_NAME = "dataset.sqlite"
 _LIST_FILE = re.compile(
     r".*\.(ya?ml|names|labels)|(classes|predefined_classes|labels|train|trainval|val|valid|validation|test)\.txt"
 )
@@ -129,7 +129,7 @@ def _enter(folder: Folder, entry: os.DirEntry[str]) -> None:
         return
     elif suffix in IMAGE_SUFFIXES:
         folder.images.setdefault(stem, []).append(folder.path / entry.name)
-    elif name == _STORE_NAME or (suffix == ".safetensors" and (folder.path / "settings.json").exists()):
+    elif name == STORE_NAME or (suffix == ".safetensors" and (folder.path / "settings.json").exists()):
         folder.is_output = True
     else:
         if _LIST_FILE.fullmatch(name):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pwd_data.errors import InputError
+from pwd_data.files import sidecar_of
 from pwd_data.imagery.georeference import Georeference, read_georeference
 from pwd_data.imagery.photo import DAMAGE_REMEDY, Photo
 from pwd_data.imagery.scene import Frame, Scene
@@ -88,7 +89,7 @@ def _orientation(exif: Mapping[int, Any]) -> int:
 
 
 def _sidecar_georeference(path: Path) -> Georeference | None:
-    sidecars = (*map(path.with_suffix, _JPEG_SIDECARS), path.with_name(f"{path.name}.aux.xml"))
+    sidecars = (*map(path.with_suffix, _JPEG_SIDECARS), sidecar_of(path))
     if not any(sidecar.exists() for sidecar in sidecars):
         return None
     from pwd_data.imagery.gdal import open_raster

@@ -15,6 +15,7 @@ from pwd_data.counting import Stats, count, warn_of_gaps
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import drop_stale_mosaics
 from pwd_data.errors import InputError
+from pwd_data.files import as_paths
 from pwd_data.formats import Input, LabelOptions, find_inputs
 from pwd_data.formats.given_splits import split_of_folder
 from pwd_data.imagery.photo import Photo
@@ -53,7 +54,7 @@ def add_scenes(
     """Add each source as tiles, or whole if `tiling` is None."""
     root, imagery = Path(root).resolve(), imagery or ImageOptions()
     compile_pattern(group_by or "")
-    paths = [Path(sources)] if isinstance(sources, str | Path) else [Path(source) for source in sources]
+    paths = as_paths(sources)
     poses = PoseReader(pose)
     returned = Returned(paths, root, labels or LabelOptions())
     inputs = find_inputs(returned.others, returned.options, skip=root)

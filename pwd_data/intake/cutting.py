@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.sax.saxutils import escape
 
+from pwd_data.files import sidecar_of
 from pwd_data.imagery import Georeference, Scene
 from pwd_data.imagery.banded_jpeg import BandedEncoder
 from pwd_data.imagery.photo import Photo
@@ -22,10 +23,6 @@ class Piece:
 class Cut:
     written: list[Window] = field(default_factory=list)  # the others held no valid pixel
     patches: list[Patch] = field(default_factory=list)
-
-
-def sidecar_of(image: Path) -> Path:
-    return image.with_name(f"{image.name}.aux.xml")
 
 
 def cut_piece(piece: Piece) -> Cut:

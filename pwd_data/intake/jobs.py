@@ -10,11 +10,11 @@ from pwd_data.clipping import share_labels
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import put_scene
 from pwd_data.errors import InputError
-from pwd_data.files import write_atomically
+from pwd_data.files import sidecar_of, write_atomically
 from pwd_data.imagery.jpeg import encode_jpeg
 from pwd_data.imagery.photo import Photo
 from pwd_data.imagery.preview import Preview
-from pwd_data.intake.cutting import Cut, Piece, cut_piece, sidecar_of
+from pwd_data.intake.cutting import Cut, Piece, cut_piece
 from pwd_data.intake.planning import Plan
 from pwd_data.workers import worker_count
 

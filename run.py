@@ -55,7 +55,7 @@ def demo() -> None:
 
 
 def test(*arguments: str) -> None:
-    set_up("models,annotate,dev")
+    set_up("models,annotate,cluster,dev")
     run("ruff", "check")
     run("ruff", "format", "--check")
     run("mypy")

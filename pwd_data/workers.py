@@ -3,8 +3,12 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
-from typing import TypeVar
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from pwd_data.errors import MissingExtraError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -16,6 +20,43 @@ MAX_WORKERS = 8
 def worker_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, MAX_WORKERS)
+
+
+class Pool(NamedTuple):
+    executor: Executor
+    workers: int  # how many pieces can be worked on at once
+
+    @property
+    def ahead(self) -> int:
+        """How many pieces to keep under way, so that no worker waits behind a slow one."""
+        return 4 * self.workers
+
+
+@contextmanager
+def pool(cluster: str | None = None, reads: Iterable[Path] = (), writes: Path | None = None) -> Iterator[Pool]:
+    """This machine's threads, or the workers of the Dask scheduler at the address `cluster`.
+
+    Work for a cluster must be picklable, name files by absolute paths, and be safe to run twice, since a lost
+    worker's pieces go to another. Work that has not begun when the block ends is cancelled.
+
+    Args:
+        cluster: Such as tcp://10.0.0.5:8786, or None for threads.
+        reads: Files that the work reads. A cluster whose workers do not see them is refused.
+        writes: A folder that the work writes into, likewise.
+    """
+    if cluster is None:
+        executor = ThreadPoolExecutor(worker_count())
+        try:
+            yield Pool(executor, worker_count())
+        finally:
+            executor.shutdown(cancel_futures=True)
+        return
+    try:
+        from pwd_data.cluster import connect
+    except ModuleNotFoundError as error:
+        raise MissingExtraError("cluster", "Dask distributed") from error
+    with connect(cluster, reads, writes) as workers:
+        yield workers
 
 
 def in_order(executor: Executor, work: Callable[[T], R], pieces: Iterable[T], ahead: int = 32) -> Iterator[R]:

@@ -8,16 +8,31 @@ SET is anything that `pwd-data convert` reads, with a train and a val split. Fin
 
 import argparse
 import json
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
+from harness import PWD_DATA, PWD_MODELS
 
-from pwd_data import Dataset, boxes, convert
+from pwd_data import Dataset, boxes
 from pwd_data.dataset import Sample
-from pwd_models import TrainOptions, second_opinion, suggest, train
 
 REMOVED_SHARE = 0.1
+POOL = 300  # tiles that `suggest` rates in a round
+
+
+def ask(*command: object) -> dict:
+    """Run an installed command, and return its result."""
+    return json.loads(subprocess.run([*map(str, command), "--json"], stdout=subprocess.PIPE, check=True).stdout)
+
+
+def train(dataset: Path, run: Path, epochs: float, seed: int = 0) -> float:
+    # These labels have no stages to describe.
+    return ask(PWD_MODELS, "train", "-d", dataset, "--run", run, "--epochs", epochs, "--seed", seed, "--no-text")[
+        "map50"
+    ]
 
 
 def draw(image: Path, crowns: np.ndarray) -> None:
@@ -34,7 +49,7 @@ def build(folder: Path, truth: list[Sample], train_boxes: dict[int, np.ndarray])
         shutil.copyfile(sample.path, copy)
         if sample.split != "train" or sample.id in train_boxes:
             draw(copy, train_boxes.get(sample.id, sample.boxes))
-    convert(folder / "source", folder / "dataset")
+    ask(PWD_DATA, "convert", folder / "source", "-d", folder / "dataset")
     return folder / "dataset"
 
 
@@ -43,13 +58,14 @@ def label_rounds(folder: Path, truth: list[Sample], seed: int, sizes: list[int],
     dataset, by_id, scores = build(folder, truth, {}), {sample.id: sample for sample in truth}, []
     with Dataset.open(dataset) as store:
         pool = [sample.file for sample in store.all_samples() if not sample.checked]
-    pool, run = np.random.default_rng(seed).permutation(pool).tolist(), None
+    pool, run = np.random.default_rng(seed).permutation(pool).tolist(), []
     for done, size in zip([0, *sizes], sizes, strict=False):
-        for file in suggest(dataset, run, count=size - done, seed=seed).tiles if guided else pool[done:size]:
+        suggest = PWD_MODELS, "suggest", "-d", dataset, "--count", size - done, "--seed", seed, "--pool", POOL, *run
+        for file in ask(*suggest)["tiles"] if guided else pool[done:size]:
             draw(dataset / "images" / file, by_id[int(Path(file).stem)].boxes)
-        convert(dataset / "images", dataset)
-        run = folder / f"run-{size}"
-        scores.append(train(dataset, TrainOptions(epochs=passes / size, seed=seed), run).map50)
+        ask(PWD_DATA, "convert", dataset / "images", "-d", dataset)
+        run = ["--run", folder / f"run-{size}"]
+        scores.append(train(dataset, run[1], passes / size, seed))
     return scores
 
 
@@ -74,11 +90,12 @@ def opinion(truth: list[Sample], work: Path, epochs: float) -> None:
     dataset, run = work / "opinion" / "dataset", work / "opinion" / "run"
     if not (run / "curves.png").exists():
         build(work / "opinion", truth, {s.id: s.boxes[~out] for s, out in zip(labelled, is_removed, strict=True)})
-        train(dataset, TrainOptions(epochs=epochs), run)
-    listed = [doubt for doubt in second_opinion(dataset, run, count=total) if doubt.kind == "missing"]
+        train(dataset, run, epochs)
+    doubts = ask(PWD_MODELS, "suggest", "--review", "-d", dataset, "--run", run, "--count", total)["doubts"]
+    listed = [doubt for doubt in doubts if doubt["kind"] == "missing"]
     found = np.zeros(2, int)
     for sample, out in zip(labelled, is_removed, strict=True):
-        doubted = boxes.as_boxes([doubt.box for doubt in listed if Path(doubt.image).stem == str(sample.id)])
+        doubted = boxes.as_boxes([doubt["box"] for doubt in listed if Path(doubt["image"]).stem == str(sample.id)])
         found += (boxes.iou(sample.boxes[out], doubted).max(axis=1, initial=0)[:, None] >= (0.3, 0.5)).sum(axis=0)
     print(f"Of {total} removed boxes, a list of {total} holds {found[0]} at IoU 0.3 and {found[1]} at IoU 0.5.")
 
@@ -88,11 +105,13 @@ def main() -> None:
     parser.add_argument("part", choices=["curve", "opinion"])
     parser.add_argument("set", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[20, 40, 80], help="labelled tiles after each round")
-    parser.add_argument("--passes", type=float, default=200, help="tiles' worth of pixels that each model trains on")
-    parser.add_argument("--epochs", type=float, default=3.5, help="for the second opinion's model")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10, 20, 40], help="labelled tiles after each round")
+    parser.add_argument("--passes", type=float, default=120, help="tiles' worth of pixels that each model trains on")
+    parser.add_argument("--epochs", type=float, default=6, help="for the second opinion's model")
     arguments = parser.parse_args()
-    convert(arguments.set, arguments.work / "truth")
+    arguments.work = arguments.work.resolve()
+    ask(PWD_DATA, "convert", arguments.set, "-d", arguments.work / "truth")
+    os.chdir(arguments.work)  # where `suggest` finds no earlier run
     with Dataset.open(arguments.work / "truth") as store:
         truth = store.samples()
     if arguments.part == "curve":

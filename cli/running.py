@@ -8,10 +8,11 @@ import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
-from pwd_data.errors import MissingExtraError, PwdError, UsageError
+from pwd_data.errors import DISTRIBUTION, MissingExtraError, PwdError, UsageError
 
 from .console import say
 
@@ -32,10 +33,24 @@ def build_app(package: str, description: str, commands: Sequence[str]) -> typer.
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(lambda: None)
+    app.callback()(_top_options)
     for name in commands:
         app.command(name)(import_module(f"{package}.{name.replace('-', '_')}").command)
     return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version(DISTRIBUTION))
+        raise typer.Exit
+
+
+def _top_options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
 
 
 class _Messages(logging.Handler):
@@ -65,6 +80,8 @@ def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
         _fail(error, 2 if isinstance(error, UsageError) else 1)
     except (OSError, sqlite3.OperationalError) as error:
         _fail(f"{error}. Check the path, its permissions and the free disk space, then run the command again.", 1)
+    except MemoryError:
+        _fail("The memory ran out. Close other programs or give fewer inputs at once, then run the command again.", 1)
     finally:
         for logger in loggers:
             logger.removeHandler(handler)

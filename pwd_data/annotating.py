@@ -12,12 +12,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from pwd_data import counting
 from pwd_data.annotation.choosing import POOL, choose_tiles, discolouration
 from pwd_data.annotation.desk import DESK, clear_desk, lay_out
 from pwd_data.annotation.drawings import answer, apply_drawings
 from pwd_data.annotation.offering import CHECKED_FLAG, queued
 from pwd_data.annotation.taking import Taken, take_in
-from pwd_data.counting import Stats, count
+from pwd_data.counting import Stats
 from pwd_data.dataset import Dataset, Sample
 from pwd_data.errors import InputError, MissingExtraError, PwdError, UsageError
 from pwd_data.formats import LabelOptions
@@ -37,17 +38,17 @@ class AnnotateResult:
     stats: Stats
 
 
-def annotate(dataset: Path | str = "dataset", *, tiles: int = 50) -> AnnotateResult:
+def annotate(dataset: Path | str = "dataset", *, count: int = 50) -> AnnotateResult:
     """Open the next tiles in labelme, wait until it is closed, and take in each tile that was saved.
 
     The tiles are those that `pwd-models suggest` queued, or else the unchecked ones that look most discoloured.
 
     Args:
         dataset: The dataset folder.
-        tiles: The most tiles to open at once.
+        count: The most tiles to open at once.
     """
-    if tiles < 1:
-        raise UsageError(f"--count must be 1 or more, not {tiles}.")
+    if count < 1:
+        raise UsageError(f"--count must be 1 or more, not {count}.")
     root, taken = Path(dataset).resolve(), Taken()
     with Dataset.open(root):  # a missing dataset comes before a missing labelme
         program = _labelme()
@@ -55,14 +56,14 @@ def annotate(dataset: Path | str = "dataset", *, tiles: int = 50) -> AnnotateRes
         with FileLock(root / f".{DESK}.lock", timeout=0):
             with Dataset.edit(root) as store:
                 _take_desk(store, taken)
-                samples = _next_tiles(store, tiles)
+                samples = _next_tiles(store, count)
                 desk, labels = lay_out(store, samples), _labels(store)
             taken = Taken()
             if samples:
                 _run(program, desk, labels, len(samples), taken)
             with Dataset.edit(root) as store:
                 saved = _take_desk(store, taken)
-                return AnnotateResult(len(samples), saved, len(queued(store)), taken.problems, count(store))
+                return AnnotateResult(len(samples), saved, len(queued(store)), taken.problems, counting.count(store))
     except Timeout:
         raise PwdError(f"labelme is already open on {root}. Close it first.") from None
 

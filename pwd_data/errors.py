@@ -1,6 +1,9 @@
 """Every error that a user can cause, under one base class."""
 
+import sys
 from pathlib import Path
+
+DISTRIBUTION = "pine-wilt-toolkit"
 
 
 class PwdError(Exception):
@@ -31,4 +34,6 @@ class MissingExtraError(PwdError):
         self.extra, self.module = extra, module
 
     def __str__(self) -> str:
-        return f'This needs {self.module}. In the toolkit\'s folder, run: pip install ".[{self.extra}]"'
+        # This environment's pip finds the toolkit installed, wherever it came from, and adds only the extra.
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+        return f'This needs {self.module}. Install it with: {python} -m pip install "{DISTRIBUTION}[{self.extra}]"'

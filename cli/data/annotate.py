@@ -14,7 +14,7 @@ def command(
     """Open the next tiles in labelme, and take the result in."""
     from pwd_data.annotating import annotate
 
-    result = annotate(dataset, tiles=count)
+    result = annotate(dataset, count=count)
     for problem in result.problems:
         say(f"Error: {problem}")
     summary = (

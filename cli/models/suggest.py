@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_command, print_table
+from .train import DeviceOption
 
 
 def command(
@@ -15,7 +16,7 @@ def command(
     ] = False,
     pool: Annotated[int, Option(help="The most unchecked tiles to look at; more are sampled.")] = 2000,
     seed: Annotated[int, Option(help="For that sample, and for the val and test tiles.")] = 0,
-    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Pre-label the unchecked tiles most worth a person's time."""

@@ -46,7 +46,7 @@ def test_help_loads_no_heavy_library(app):
 def test_a_missing_extra_gives_its_install_command():
     script = "import sys; sys.modules['torch'] = None; import pwd_cli.models as app; app.main(['evaluate'])"
     outcome = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert outcome.returncode == 1 and 'pip install ".[models]"' in outcome.stderr
+    assert outcome.returncode == 1 and 'pip install "pine-wilt-toolkit[models]"' in outcome.stderr
 
 
 @pytest.mark.parametrize("package", [pwd_data, pwd_models])

@@ -1,11 +1,14 @@
 """Where every source label went."""
 
-import sqlite3
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+import numpy as np
 import orjson
+
+from pwd_data.dataset import Dataset
+from pwd_data.dataset.arrays import Tables
 
 BETWEEN_SPLITS = "only on tiles between two splits"
 _FATES = (
@@ -26,21 +29,38 @@ class LabelAccount:
     left_out: dict[str, int] = field(default_factory=dict)  # by reason
 
 
-def account_for_labels(db: sqlite3.Connection, scene_ids: Collection[int] | None = None) -> LabelAccount:
-    """Where the labels of some scenes, or of all, went."""
-    if scene_ids is None:
-        scene_ids = [key for (key,) in db.execute("SELECT id FROM scenes WHERE kind != 'mosaic'")]
-    chosen = (orjson.dumps(list(scene_ids)).decode(),)
-    fates = db.execute(
-        "SELECT n.background, (SELECT coalesce(max(CASE WHEN NOT checked THEN 1 WHEN split IN ('train', 'val', 'test') "
-        "THEN 3 ELSE 2 END), 0) FROM boxes b JOIN images i ON i.id = b.image_id WHERE b.label_id = l.id), count(*) "
-        "FROM labels l JOIN names n ON n.id = l.name_id "
-        "WHERE scene_id IN (SELECT value FROM json_each(?)) GROUP BY 1, 2",
-        chosen,
+def account_for_labels(dataset: Dataset, scene_ids: Collection[int]) -> LabelAccount:
+    """Where the labels of some scenes went."""
+    with dataset.unchanging():
+        tables = Tables(dataset)
+        return _account(dataset, tables, np.isin(tables.images["scene"], list(scene_ids)), "IN", scene_ids)
+
+
+def account_for_all(dataset: Dataset, tables: Tables) -> LabelAccount:
+    """Copies in mosaics are no source labels."""
+    is_mosaic = tables.images["mosaic"]
+    return _account(dataset, tables, ~is_mosaic, "NOT IN", tables.images["scene"][is_mosaic].tolist())
+
+
+def _account(
+    dataset: Dataset, tables: Tables, images: np.ndarray, relation: str, scene_ids: Collection[int]
+) -> LabelAccount:
+    """`images` marks those of the scenes that are IN, or NOT IN, `scene_ids`."""
+    condition, values = f"scene_id {relation} (SELECT value FROM json_each(?))", [orjson.dumps([*scene_ids]).decode()]
+    stored, background = dataset.db.execute(
+        "SELECT count(*), coalesce(sum(name_id IN (SELECT id FROM names WHERE background)), 0) "
+        f"FROM labels WHERE {condition}",
+        values,
+    ).fetchone()
+    # A label has the best fate among the images that show it.
+    image_fates = (1 + tables.images["checked"] + tables.listed).astype(np.int8)
+    shown = images[tables.box_image] & tables.box_is_target
+    labels = tables.boxes["label"][shown]
+    fates = np.zeros(labels.max(initial=0) + 1, np.int8)
+    np.maximum.at(fates, labels, image_fates[tables.box_image[shown]])
+    numbers = np.bincount(fates, minlength=len(_FATES))[1:].tolist()
+    counts = Counter(dict(zip(_FATES, [stored - background - sum(numbers), *numbers], strict=True)))
+    counts += Counter(
+        dict(dataset.db.execute(f"SELECT reason, count(*) FROM left_out WHERE {condition} GROUP BY 1", values))
     )
-    counts: Counter[str] = Counter()
-    for background, fate, number in fates:
-        counts["background" if background else _FATES[fate]] += number
-    reasons = "SELECT reason, count(*) FROM left_out WHERE scene_id IN (SELECT value FROM json_each(?)) GROUP BY 1"
-    counts.update(dict(db.execute(reasons, chosen)))
-    return LabelAccount(counts.total(), counts.pop("kept", 0), counts.pop("background", 0), dict(counts))
+    return LabelAccount(counts.total() + background, counts.pop("kept", 0), background, dict(counts))

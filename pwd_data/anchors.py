@@ -8,6 +8,7 @@ import numpy as np
 
 from pwd_data.boxes import areas
 from pwd_data.dataset import Dataset
+from pwd_data.dataset.arrays import Tables
 from pwd_data.errors import InputError
 
 PAPER_SIZES = (16, 36, 78, 140)
@@ -39,12 +40,7 @@ class AnchorFit:
 def fit_anchors(dataset: Path | str = "dataset") -> AnchorFit:
     """Fit four anchor sizes to the boxes of the train split, and score them beside the paper's."""
     with Dataset.open(dataset) as store:
-        rows = store.db.execute(
-            "SELECT b.xmin, b.ymin, b.xmax, b.ymax FROM listed i CROSS JOIN boxes b ON b.image_id = i.id "
-            "JOIN labels l ON l.id = b.label_id JOIN names n ON n.id = l.name_id "
-            "WHERE i.split = 'train' AND NOT n.background"
-        )
-        boxes = np.fromiter(rows, np.dtype((float, 4)))
+        boxes = Tables(store).targets_in("train")
     if not len(boxes):
         raise InputError(dataset, "its train split has no boxes to fit anchors to", "Add labelled images first.")
     return fit_to_boxes(boxes)

@@ -12,6 +12,8 @@ from pwd_data.dataset.names import number_classes
 from pwd_data.errors import UsageError
 from pwd_data.stages import STAGES, is_background, name_key, stage_of, tidy_name
 
+_LAST_CHANGE = "last_classes"
+
 log = logging.getLogger(__name__)
 
 
@@ -56,6 +58,10 @@ def classes(
             return ClassesResult(store.class_names(), _meanings(store.db), [])
     with Dataset.edit(dataset) as store:
         db, before = store.db, _meanings(store.db)
+        # After a class was renamed or two were swapped, the same words would fail or undo it.
+        request = [dict(rename or {}), dict(stage or {}), list(background), list(target), list(reset)]
+        if store.setting(_LAST_CHANGE) == [request, _outcome(before)]:
+            return ClassesResult(store.class_names(), before, [])
         # Names mean what they meant before this call, so that A=B with B=A is a swap; new class names come second.
         moves = [(_rows(db, old), new) for old, new in (rename or {}).items()]
         for name_id, label in (row for name in reset for row in _rows(db, name)):
@@ -70,6 +76,7 @@ def classes(
                 _set(db, name_id, background=flag)
         number_classes(db)
         after = _meanings(db)
+        store.remember(_LAST_CHANGE, [request, _outcome(after)])
         _after_change(store, list(zip(before, after, strict=True)))
         changed = [
             new.label
@@ -88,6 +95,10 @@ def _meanings(db: sqlite3.Connection) -> list[Meaning]:
         Meaning(label, None if background else name, class_id, stage, bool(background), uses.get(key, 0))
         for key, label, name, class_id, stage, background in rows
     ]
+
+
+def _outcome(meanings: list[Meaning]) -> list[list[str | None]]:
+    return [[meaning.label, meaning.class_name, meaning.stage] for meaning in meanings]
 
 
 def _rows(db: sqlite3.Connection, name: str) -> list[tuple[int, str]]:
@@ -133,7 +144,7 @@ def _after_change(dataset: Dataset, pairs: list[tuple[Meaning, Meaning]]) -> Non
         if (old.stage, old.background) != (new.stage, new.background):
             its_labels = "SELECT l.id FROM labels l JOIN names n ON n.id = l.name_id WHERE n.label = ?"
             db.execute(
-                f"UPDATE labels SET text = NULL, estimated_stage = NULL WHERE id IN ({its_labels})", (new.label,)
+                f"UPDATE labels SET text_id = NULL, estimated_stage = NULL WHERE id IN ({its_labels})", (new.label,)
             )
             its_images = f"SELECT image_id FROM boxes WHERE label_id IN ({its_labels})"
             db.execute(f"UPDATE images SET caption = NULL WHERE id IN ({its_images})", (new.label,))

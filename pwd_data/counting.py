@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from pwd_data import boxes
-from pwd_data.accounting import LabelAccount, account_for_labels
+from pwd_data.accounting import LabelAccount, account_for_all
 from pwd_data.dataset import BORDER, SPLITS, Dataset
+from pwd_data.dataset.arrays import SPLIT_CODES, Tables
 from pwd_data.stages import STAGES
 
 NO_STAGE = "unknown"
@@ -68,63 +69,24 @@ def stats(dataset: Path | str = "dataset") -> Stats:
 
 
 def count(dataset: Dataset) -> Stats:
-    db, class_names = dataset.db, dataset.class_names()
-    images = db.execute(
-        "SELECT i.id, i.split, s.platform, s.kind = 'mosaic', coalesce(s.gsd, 0), i.caption IS NULL "
-        "FROM listed i JOIN scenes s ON s.id = i.scene_id ORDER BY i.id"
-    ).fetchall()
-    ids, image_split, platform, mosaic, gsd, no_text = (np.array([row[n] for row in images]) for n in range(6))
-    mosaic = mosaic.astype(bool)
-    rows = db.execute(
-        "SELECT b.image_id, b.label_id, coalesce(n.class_id, -1), b.xmax - b.xmin, b.ymax - b.ymin, b.visible, "
-        "CASE coalesce(l.stage, n.stage, l.estimated_stage) WHEN ? THEN 0 WHEN ? THEN 1 WHEN ? THEN 2 ELSE 3 END, "
-        "coalesce(l.stage, n.stage) IS NULL AND l.estimated_stage IS NOT NULL "
-        "FROM boxes b JOIN labels l ON l.id = b.label_id JOIN names n ON n.id = l.name_id",
-        STAGES,
-    )
-    table = np.fromiter(rows, np.dtype((float, 8)))
-    image_id, label, class_id, width, height, visible, stage, estimated = table[np.isin(table[:, 0], ids)].T
-    image, size, target = np.searchsorted(ids, image_id), boxes.size_classes(width * height), class_id >= 0
+    with dataset.unchanging():
+        tables, class_names = Tables(dataset), dataset.class_names()
+        (scenes,) = dataset.db.execute("SELECT count(*) FROM scenes WHERE kind != 'mosaic'").fetchone()
+        labels = account_for_all(dataset, tables)
+    images, sides = tables.images, boxes.sides(tables.boxes["box"])
+    sizes = boxes.size_classes(sides[:, 0] * sides[:, 1])
+    splits = {name: _count_split(tables, tables.in_split(name), sizes, class_names) for name in SPLITS}
 
-    def tally(names: Collection[str], numbers: np.ndarray) -> dict[str, int]:
-        return dict(zip(names, np.bincount(numbers.astype(int), minlength=len(names)).tolist(), strict=True))
-
-    platforms, platform = np.unique(platform, return_inverse=True)
-    splits = {}
-    for name in SPLITS:
-        mine = image_split.astype(str) == name
-        own = mine[image] & target
-        with_targets = len(np.unique(image[own]))
-        splits[name] = SplitCounts(
-            images=int(mine.sum()),
-            with_targets=with_targets,
-            without_targets=int(mine.sum()) - with_targets,
-            mosaics=int(mosaic[mine].sum()),
-            trees=len(np.unique(label[own & ~mosaic[image]])),
-            boxes=int(own.sum()),
-            confusers=int((mine[image] & ~target).sum()),
-            estimated_stages=int(estimated[own].sum()),
-            classes=tally(class_names, class_id[own]),
-            stages=tally((*STAGES, NO_STAGE), stage[own]),
-            sizes=tally(boxes.SIZE_CLASSES, size[own]),
-            platform_images=tally(platforms.tolist(), platform[mine]),
-            platform_boxes=tally(platforms.tolist(), platform[image[own]]),
-        )
-    metres = (width + height) / 2 * gsd[image]
-    measured = target & (metres > 0) & (visible > 0.999) & ~mosaic[image]
-    widths = {name: metres[measured & (size == index)] for index, name in enumerate(boxes.SIZE_CLASSES)}
-    scenes, unchecked, between = db.execute(
-        "SELECT (SELECT count(*) FROM scenes WHERE kind != 'mosaic'), count(*) FILTER (WHERE NOT checked), "
-        "count(*) FILTER (WHERE checked AND split = ?) FROM images",
-        (BORDER,),
-    ).fetchone()
+    metres = (sides[:, 0] + sides[:, 1]) / 2 * (images["gsd"] * (tables.listed & ~images["mosaic"]))[tables.box_image]
+    measured = tables.box_is_target & (metres > 0) & (tables.boxes["visible"] > 0.999)
+    widths = {name: metres[measured & (sizes == index)] for index, name in enumerate(boxes.SIZE_CLASSES)}
     return Stats(
         scenes=scenes,
-        images=len(images),
-        boxes=int(target.sum()),
-        unchecked=unchecked,
-        between_splits=between,
-        without_text=int(no_text.sum()),
+        images=int(tables.listed.sum()),
+        boxes=sum(split.boxes for split in splits.values()),
+        unchecked=int((~images["checked"]).sum()),
+        between_splits=int((images["checked"] & (images["split"] == SPLIT_CODES.index(BORDER))).sum()),
+        without_text=int((tables.listed & ~images["captioned"]).sum()),
         class_names=class_names,
         splits=splits,
         crown_widths_m={
@@ -132,7 +94,32 @@ def count(dataset: Dataset) -> Stats:
             for name, values in widths.items()
             if len(values)
         },
-        labels=account_for_labels(db),
+        labels=labels,
+    )
+
+
+def _count_split(tables: Tables, mine: np.ndarray, sizes: np.ndarray, class_names: list[str]) -> SplitCounts:
+    def tally(names: Collection[str], numbers: np.ndarray) -> dict[str, int]:
+        return dict(zip(names, np.bincount(numbers, minlength=len(names)).tolist(), strict=True))
+
+    images, own = tables.images, mine[tables.box_image] & tables.box_is_target
+    owners = tables.box_image[own]
+    targets = np.bincount(owners, minlength=len(images))
+    platforms = {name: mine & (images["platform"] == name) for name in sorted(set(images["platform"][tables.listed]))}
+    return SplitCounts(
+        images=int(mine.sum()),
+        with_targets=int((targets > 0).sum()),
+        without_targets=int((mine & (targets == 0)).sum()),
+        mosaics=int(images["mosaic"][mine].sum()),
+        trees=int(np.count_nonzero(np.bincount(tables.boxes["label"][own][~images["mosaic"][owners]]))),
+        boxes=len(owners),
+        confusers=int((mine[tables.box_image] & ~own).sum()),
+        estimated_stages=int(tables.boxes["estimated"][own].sum()),
+        classes=tally(class_names, tables.boxes["class_id"][own]),
+        stages=tally((*STAGES, NO_STAGE), tables.boxes["stage"][own]),
+        sizes=tally(boxes.SIZE_CLASSES, sizes[own]),
+        platform_images={name: int(its.sum()) for name, its in platforms.items()},
+        platform_boxes={name: int(targets[its].sum()) for name, its in platforms.items()},
     )
 
 

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from pwd_data.errors import InputError
 
 STORE_NAME = "dataset.sqlite"
 
@@ -20,13 +22,54 @@ def sidecar_of(image: Path) -> Path:
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Replace `path` in one step, making its folder. Text is written as UTF-8."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    _replace({path: [content.encode() if isinstance(content, str) else content]})
+
+
+def update_files(contents: Mapping[Path, Sequence[bytes]]) -> None:
+    """Give each file its content, in parts. One that has it already is not touched, and a full disk changes none."""
+    _replace({path: parts for path, parts in contents.items() if not _holds(path, parts)})
+    for path in contents:
+        _partial(path).unlink(missing_ok=True)  # of a killed command
+
+
+def is_written(path: Path, content: bytes) -> bool:
+    """Whether `path` exists with this content. Other content raises InputError, since it may be the user's."""
+    if not path.exists():
+        return False
+    if not _holds(path, [content]):
+        raise InputError(path, "it exists already, with other content", "Give another name, or delete it.")
+    return True
+
+
+def _holds(path: Path, parts: Sequence[bytes]) -> bool:
+    if not path.is_file() or path.stat().st_size != sum(map(len, parts)):
+        return False
+    with path.open("rb") as file:
+        return all(file.read(len(part)) == part for part in parts)
+
+
+def _partial(path: Path) -> Path:
+    """The name is fixed, so that a command that is run again takes over what a killed one left."""
+    return path.with_name(f".{path.name}.partial")
+
+
+def _replace(contents: Mapping[Path, Sequence[bytes]]) -> None:
+    partials = {}
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
-        partial.replace(path)
+        for path, parts in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partials[path] = _partial(path)
+            with partials[path].open("wb") as file:
+                file.writelines(parts)
+        for path in contents:
+            partials[path].replace(path)
+            del partials[path]
+    except OSError as error:
+        error.filename = error.filename or str(path)  # a full disk names no file
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)
 
 
 def safe_name(name: str) -> str:

@@ -1,15 +1,20 @@
 """Taking scenes out of a dataset."""
 
+import os
+import sys
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pwd_data.annotation.beside import saved_files
 from pwd_data.counting import Stats, count, warn_of_gaps
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import drop_stale_mosaics
 from pwd_data.errors import InputError
 from pwd_data.files import as_paths
-from pwd_data.intake.earlier import earlier_by_id
+
+_LAST_REMOVED = "last_removed"
 
 
 @dataclass(frozen=True)
@@ -26,27 +31,35 @@ def remove(sources: Sequence[Path | str] | Path | str, dataset: Path | str = "da
     """
     paths = as_paths(sources)
     with Dataset.edit(dataset) as store:
-        scenes = store.db.execute("SELECT id, source FROM scenes WHERE kind != 'mosaic'").fetchall()
-        chosen: dict[int, str] = {}
-        for path in paths:
-            places = {path.absolute(), path.resolve()}
-            found = {key: source for key, source in scenes if any(map(Path(source).is_relative_to, places))}
-            if not found:
-                raise InputError(
-                    path, "no scene was added from here", "Give the path as the COCO files' `source` has it."
-                )
-            chosen |= found
-        previews: list[str] = []
-        for key, source in chosen.items():
-            earlier = earlier_by_id(store.db, key)
-            if saved := earlier.saved_files(store):
-                cause = f"people have labelled its images, as in {saved[0]}"
-                raise InputError(source, cause, "Move those label files elsewhere first.")
-            store.db.execute("DELETE FROM scenes WHERE id = ?", (key,))
-            previews += [f"{earlier.folder}.jpg"] if earlier.kind == "tiled" else []
-        for name in previews:
-            (store.root / "previews" / name).unlink(missing_ok=True)
+        chosen = _scenes_from(store, paths)
+        rows = store.db.execute("SELECT file, scene_id FROM images")
+        owners = {store.root / "images" / file: chosen[key] for file, key in rows if key in chosen}
+        for image, saved in saved_files(owners).items():
+            cause = f"people have labelled its images, as in {saved[0]}"
+            raise InputError(owners[image], cause, "Move those label files elsewhere first.")
+        store.db.executemany("DELETE FROM scenes WHERE id = ?", zip(chosen, strict=True))
         drop_stale_mosaics(store)
         stats = count(store)
         warn_of_gaps(store, stats)
     return RemoveResult(list(chosen.values()), stats)
+
+
+def _scenes_from(store: Dataset, paths: list[Path]) -> dict[int, str]:
+    """Sources by scene id. A path that has none is a slip, unless the last `remove` took them."""
+    scenes = store.db.execute("SELECT id, source FROM scenes WHERE kind != 'mosaic'")
+    ordered = sorted((_prefix(source), key, source) for key, source in scenes)
+    chosen, repeated = {}, set(store.setting(_LAST_REMOVED, ()))
+    for path in paths:
+        found = []
+        for prefix in map(_prefix, (path.absolute(), path.resolve())):
+            found += ordered[bisect_left(ordered, (prefix,)) : bisect_left(ordered, (prefix + chr(sys.maxunicode),))]
+        if not found and path.resolve().as_uri() not in repeated:
+            raise InputError(path, "no scene was added from here", "Give the path as the COCO files' `source` has it.")
+        chosen |= {key: source for _, key, source in found}
+    store.remember(_LAST_REMOVED, [path.resolve().as_uri() for path in paths])
+    return chosen
+
+
+def _prefix(path: Path | str) -> str:
+    """What everything at or under `path` starts with."""
+    return os.path.normcase(path).rstrip(os.sep) + os.sep

@@ -34,6 +34,6 @@ def command(
         summary += " Estimated stages go by colour alone; `pwd-data classes --stage` states the real ones."
     if result.without_colour:
         summary += f" {result.without_colour:,} crowns have no colour to estimate a stage from."
-    if result.errors:
-        summary += f" {len(result.errors):,} images could not be read."
-    finish(result, as_json, summary, next_command("pwd-data stats --coco-sizes", dataset), show, bool(result.errors))
+    if result.problems:
+        summary += f" {len(result.problems):,} images could not be read."
+    finish(result, as_json, summary, next_command("pwd-data stats --coco-sizes", dataset), show, bool(result.problems))

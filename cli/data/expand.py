@@ -28,4 +28,4 @@ def command(
         )
     else:
         summary = "Made no mosaics: each needs four train images of one platform, with a target that stays 4 px wide."
-    finish(result, as_json, summary, next_command("pwd-data stats --coco-sizes", dataset), failed=bool(result.errors))
+    finish(result, as_json, summary, next_command("pwd-data stats --coco-sizes", dataset), failed=bool(result.problems))

@@ -29,4 +29,8 @@ def command(
         splits = ", ".join(f"{count:,} {split}" for split, count in result.images.items())
         what = f"{sum(result.images.values()):,} images ({splits}) and {result.boxes:,} boxes"
     summary = f"Exported {what} to {result.path}." if result.files_written else f"{result.path} already has {what}."
-    finish(result, as_json, summary, _NEXT[result.format].format(result.path))
+    next_step = _NEXT[result.format].format(result.path)
+    if result.problems:
+        summary = f"{result.path} is unfinished. Broken images that it lacks: {len(result.problems):,}."
+        next_step = "mend them, then run this command again"
+    finish(result, as_json, summary, next_step, failed=bool(result.problems))

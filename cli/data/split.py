@@ -20,6 +20,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Assign train, val and test again, by ground."""
+    from pwd_data.accounting import BETWEEN_SPLITS
     from pwd_data.splitting import split
 
     try:
@@ -30,4 +31,9 @@ def command(
     summary = f"Images that changed split: {result.moved:,}."
     if result.moved:
         summary += " Runs trained before this may have seen the new val and test ground."
+    if lost := result.stats.labels.left_out.get(BETWEEN_SPLITS):
+        summary += (
+            f" Trees left out because they lie only on tiles between two splits: {lost:,}. `split` cuts no further "
+            "tiles to win them back, as `tile` does for a new scene."
+        )
     finish(result, as_json, summary, next_command("pwd-data check", dataset), lambda: show_splits(result.stats))

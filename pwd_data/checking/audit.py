@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pwd_data.checking.agreement import check_agreement
 from pwd_data.checking.boxes import check_boxes
 from pwd_data.checking.classes import check_classes
 from pwd_data.checking.findings import KINDS, Finding, Leak
@@ -33,6 +34,7 @@ def check(dataset: Path | str = "dataset") -> CheckResult:
         pictures, findings = read_images(store)
         findings += check_boxes(store) + check_classes(store)
         comparison = compare_content(store, pictures)
+        findings += check_agreement(store, comparison.pairs)
         leaks = find_leaks(store, comparison)
     if not comparison.is_stored:
         store_links(dataset, comparison)

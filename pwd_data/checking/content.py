@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache
 from itertools import pairwise
-from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,14 +20,21 @@ from pwd_data.workers import in_order, worker_count
 _LANDMARK_BUDGET, _FEWEST_LANDMARKS = 24_000_000, 100
 
 
-def same_ground(pictures: Sequence[Picture]) -> dict[tuple[int, int], float]:
-    """Pairs of image ids, the lower first, with the part of an image that the other shows, whichever is larger."""
+class Link(NamedTuple):
+    """How two images show the same ground."""
+
+    shared: float  # the part of an image that the other shows, whichever is larger
+    alignment: np.ndarray  # 2×3, from the first to the second, in shares of their sides
+
+
+def same_ground(pictures: Sequence[Picture]) -> dict[tuple[int, int], Link]:
+    """By pairs of image ids, in the order of `pictures`."""
     originals: dict[bytes, Picture] = {}
     found = {}
     for picture in pictures:
         original = originals.setdefault(picture.digest, picture)
         if original.frame != picture.frame:  # a plain copy needs no landmarks
-            found[_ids(original, picture)] = 1.0
+            found[original.id, picture.id] = Link(1.0, np.eye(2, 3))
 
     view = lru_cache(maxsize=128)(lambda index: read_view(pictures[index].path))
     with ThreadPoolExecutor(worker_count()) as pool:
@@ -36,27 +43,16 @@ def same_ground(pictures: Sequence[Picture]) -> dict[tuple[int, int], float]:
         owners = np.repeat(np.arange(len(pictures), dtype=np.int32), np.diff(starts))
         pairs = candidate_pairs(everything.codes, owners, np.array([picture.frame for picture in pictures])).tolist()
 
-        def compare(pair: list[int]) -> float:
+        def compare(pair: list[int]) -> Link | None:
             first, second = pair
             for matrix in alignments(landmarks[first], landmarks[second]):
                 if pixels_agree(view(first), view(second), matrix):
-                    return max(cv2.contourArea(outline) for outline in shared_outlines(matrix))
-            return 0
+                    return Link(round(max(map(cv2.contourArea, shared_outlines(matrix))), 3), matrix)
+            return None
 
-        shares = track(in_order(pool, compare, pairs), "Comparing images", len(pairs))
-        found |= {_ids(pictures[a], pictures[b]): round(s, 3) for (a, b), s in zip(pairs, shares, strict=True) if s}
+        links = track(in_order(pool, compare, pairs), "Comparing images", len(pairs))
+        found |= {(pictures[a].id, pictures[b].id): link for (a, b), link in zip(pairs, links, strict=True) if link}
     return found
-
-
-def outline_shared_ground(first: Path, second: Path) -> tuple[np.ndarray, np.ndarray] | None:
-    """What two images both show, as a polygon in each, in shares of its sides."""
-    views = read_view(first), read_view(second)
-    agreed = (matrix for matrix in alignments(*map(find_landmarks, views)) if pixels_agree(*views, matrix))
-    return next(map(shared_outlines, agreed), None)
-
-
-def _ids(first: Picture, second: Picture) -> tuple[int, int]:
-    return min(first.id, second.id), max(first.id, second.id)
 
 
 def _all_landmarks(pool: Executor, pictures: Sequence[Picture]) -> tuple[Landmarks, list[int]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pwd_data.dataset.pictures import REMEDY
 from pwd_data.labels import Box
 
 
@@ -16,12 +17,13 @@ class Kind(NamedTuple):
 _RELABEL = "Correct the label file, then run the `tile` or `convert` command that added it again."
 _RENAME = "If they are one class, join them with `pwd-data classes --rename A=B`."
 KINDS = {
-    "broken_image": Kind("Broken images", True, "Delete the file and run the `tile` or `convert` that made it again."),
+    "broken_image": Kind("Broken images", True, REMEDY),
     "duplicate_box": Kind("Trees labelled twice", True, _RELABEL),
     "tiny_box": Kind("Tiny boxes", True, _RELABEL),
     "same_name": Kind("Class names that differ only in punctuation or a plural", True, _RENAME),
     "missing_from_train": Kind("Classes missing from train", True, "Label more of them, or run `pwd-data split`."),
     "left_out": Kind("Labels that were left out", False, _RELABEL),
+    "labelled_differently": Kind("Trees that two overlapping images label differently", False, _RELABEL),
     "outlying_box": Kind("Boxes of an unusual size or shape", False, "Check that each holds one tree."),
     "similar_name": Kind("Class names one letter apart", False, _RENAME),
     "missing_from_split": Kind("Gaps in val or test", False, "Label more ground, or run `pwd-data split`."),
@@ -46,6 +48,7 @@ class Leak:
     splits: tuple[str, str]
     found_by: str  # "position" or "content"
     shared: float | None  # by content: the part of an image that the other shows, whichever is larger
+    alignment: list[list[float]] | None  # by content: 2×3, from the first image to the second, in shares of their sides
 
 
 def by_kind(findings: Iterable[Finding]) -> list[tuple[Kind, list[Finding]]]:

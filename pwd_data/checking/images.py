@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import simplejpeg
 
 from pwd_data.checking.findings import Finding
 from pwd_data.dataset import Dataset
+from pwd_data.dataset.pictures import read_sound
+from pwd_data.errors import InputError
 from pwd_data.progress import track
 from pwd_data.workers import in_order, worker_count
 
@@ -25,7 +26,7 @@ class Picture(NamedTuple):
 
 def read_images(store: Dataset) -> tuple[list[Picture], list[Finding]]:
     rows = store.db.execute(
-        "SELECT i.id, i.file, i.width, i.height, s.kind, iif(s.place = 'earth', -1, s.id) "
+        "SELECT i.id, i.file, i.width, i.height, s.kind, CASE s.place WHEN 'earth' THEN -1 ELSE s.id END "
         "FROM images i JOIN scenes s ON s.id = i.scene_id ORDER BY i.file"
     ).fetchall()
 
@@ -33,17 +34,9 @@ def read_images(store: Dataset) -> tuple[list[Picture], list[Finding]]:
         image_id, file, width, height, kind, frame = row
         path = store.root / "images" / file
         try:
-            data = path.read_bytes()
-            found_height, found_width, *_ = simplejpeg.decode_jpeg_header(data)
-            if (found_width, found_height) != (width, height):
-                message = f"It is {found_width}×{found_height} pixels, but its labels are for {width}×{height}."
-                return Finding("broken_image", message, file)
-            # The smallest decode still walks all of the data.
-            preview = simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1)
-        except OSError as error:
-            return Finding("broken_image", f"It cannot be read: {error.strerror}.", file)
-        except ValueError as error:
-            return Finding("broken_image", f"It is damaged or cut short: {error}.", file)
+            data, preview = read_sound(path, width, height)
+        except InputError as error:
+            return Finding("broken_image", f"{error.cause[0].upper()}{error.cause[1:]}.", file)
         if kind == "mosaic" or np.ptp(preview) <= 1:
             return None
         return Picture(image_id, path, frame, hashlib.sha256(data).digest())

@@ -20,12 +20,14 @@ def name_ids(db: sqlite3.Connection, names: Iterable[str]) -> dict[str, int]:
 
 def _add(db: sqlite3.Connection, label: str) -> int:
     stage, background = stage_of(label), is_background(label)
+    rows = db.execute("SELECT class_name, class_id FROM names WHERE NOT background")
+    classes = {name_key(name): class_id for name, class_id in rows}
+    class_id = None if background else classes.get(name_key(label), len(classes))
     db.execute(
-        "INSERT INTO names (key, label, class_name, stage, background) VALUES (?, ?, ?, ?, ?)",
-        (name_key(label), label, label, stage, background),
+        "INSERT INTO names (key, label, class_name, stage, background, class_id) VALUES (?, ?, ?, ?, ?, ?)",
+        (name_key(label), label, label, stage, background, class_id),
     )
     (name_id,) = db.execute("SELECT last_insert_rowid()").fetchone()
-    number_classes(db)
     if background and label != REJECTED:
         log.info('Assumed that "%s" is not a target; `pwd-data classes --target` undoes that.', label)
     elif stage and stage != name_key(label):

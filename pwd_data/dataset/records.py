@@ -89,9 +89,10 @@ def read_samples(db: sqlite3.Connection, root: Path, condition: str, values: Seq
     )
     boxes = db.execute(
         "SELECT b.image_id, b.xmin, b.ymin, b.xmax, b.ymax, n.class_id, n.label, l.id, b.visible, "
-        "coalesce(l.stage, n.stage), l.estimated_stage, l.text, b.polygons "
+        "coalesce(l.stage, n.stage), l.estimated_stage, t.text, b.polygons "
         "FROM images i CROSS JOIN boxes b ON b.image_id = i.id JOIN labels l ON l.id = b.label_id "
-        f"JOIN names n ON n.id = l.name_id WHERE {condition} ORDER BY i.id, b.label_id",
+        "JOIN names n ON n.id = l.name_id LEFT JOIN texts t ON t.id = l.text_id "
+        f"WHERE {condition} ORDER BY i.id, b.label_id",
         values,
     )
     groups = groupby(boxes, key=itemgetter(0))

@@ -1,3 +1,5 @@
+-- Format version 1. `PRAGMA user_version` holds the version, and `PRAGMA application_id` is "PWDd".
+
 CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);  -- values are JSON
 
 -- What each label name means. Rows are never deleted, so class ids do not shift.
@@ -47,10 +49,12 @@ CREATE TABLE images (
     footprint BLOB,  -- four corners as eight little-endian doubles
     checked INTEGER NOT NULL,
     split TEXT CHECK (split IN ('train', 'val', 'test', 'border')),  -- NULL until it is assigned
-    caption TEXT,
-    view_digest INTEGER  -- of the YOLO label file as last written
+    caption TEXT
 );
 CREATE INDEX images_by_scene ON images (scene_id);
+
+-- The descriptions of crowns. Many trees share one, and a row never changes.
+CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);
 
 -- One row for every source label, in the source's upright pixels.
 CREATE TABLE labels (
@@ -60,8 +64,9 @@ CREATE TABLE labels (
     xmin REAL NOT NULL, ymin REAL NOT NULL, xmax REAL NOT NULL, ymax REAL NOT NULL,
     polygons TEXT,  -- JSON
     stage TEXT,  -- from the label's own flags; it overrides the name's
+    grades TEXT,  -- from its pixels: a stage's index for each attribute, as in '0121'; '' if they have no colour
     estimated_stage TEXT,
-    text TEXT
+    text_id INTEGER  -- in texts
 );
 CREATE INDEX labels_by_scene ON labels (scene_id);
 
@@ -87,6 +92,8 @@ CREATE INDEX boxes_by_label ON boxes (label_id);
 CREATE TABLE links (
     first_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
     second_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    shared REAL NOT NULL,  -- the part of an image that the other shows, whichever is larger
+    alignment BLOB NOT NULL,  -- from the first to the second, in shares of their sides: 2×3 little-endian doubles
     PRIMARY KEY (first_id, second_id)
 ) WITHOUT ROWID;
 CREATE INDEX links_by_second ON links (second_id);
@@ -119,7 +126,11 @@ CREATE TABLE drawings (
 );
 
 -- A scene's own labels and checked images, put by when its first drawing arrives.
-CREATE TABLE source_labels (scene_id INTEGER PRIMARY KEY REFERENCES scenes ON DELETE CASCADE, content TEXT NOT NULL, checked TEXT NOT NULL);
+CREATE TABLE source_labels (
+    scene_id INTEGER PRIMARY KEY REFERENCES scenes ON DELETE CASCADE,
+    content TEXT NOT NULL,  -- JSON: as in drawings, in the source's pixels
+    checked TEXT NOT NULL  -- JSON: image ids
+);
 
 -- Small images around trees that a crew visited. They are only ever trained on.
 CREATE TABLE chips (image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE);
@@ -136,3 +147,28 @@ CREATE TABLE proposals (
     answered INTEGER NOT NULL DEFAULT 0  -- the image was saved since; if the box is not in it, it is a hard negative
 );
 CREATE INDEX proposals_by_image ON proposals (image_id);
+
+-- What was worked out for a block of 1,024 image ids, so that a change costs little however large the dataset is.
+-- Any row may be deleted at any time. The triggers below delete those that a change outdates; whoever inserts or
+-- deletes the boxes of an image deletes its block's rows.
+CREATE TABLE cache (
+    block INTEGER NOT NULL,
+    kind TEXT NOT NULL,  -- boxes: as an array; yolo: its label files are right; coco: checksums of its lines
+    content BLOB NOT NULL,
+    UNIQUE (block, kind)
+);
+CREATE TRIGGER image_added AFTER INSERT ON images BEGIN DELETE FROM cache WHERE block = new.id >> 10; END;
+CREATE TRIGGER image_removed AFTER DELETE ON images BEGIN DELETE FROM cache WHERE block = old.id >> 10; END;
+CREATE TRIGGER image_changed AFTER UPDATE OF file, scene_id, width, height, x, y, window_width, window_height ON images
+BEGIN DELETE FROM cache WHERE block = old.id >> 10; END;
+CREATE TRIGGER listing_changed AFTER UPDATE OF checked, split, caption ON images
+BEGIN DELETE FROM cache WHERE block = old.id >> 10 AND kind NOT IN ('boxes', 'yolo'); END;
+CREATE TRIGGER scene_changed AFTER UPDATE OF source, platform, gsd ON scenes
+BEGIN DELETE FROM cache WHERE block IN (SELECT id >> 10 FROM images WHERE scene_id = old.id); END;
+CREATE TRIGGER label_changed AFTER UPDATE OF stage, estimated_stage, text_id ON labels
+BEGIN
+    DELETE FROM cache WHERE block IN (SELECT image_id >> 10 FROM boxes WHERE label_id = old.id) AND kind != 'yolo';
+END;
+CREATE TRIGGER name_changed AFTER UPDATE ON names
+WHEN (old.class_name, old.stage, old.class_id) IS NOT (new.class_name, new.stage, new.class_id)
+BEGIN DELETE FROM cache WHERE kind != 'yolo' OR old.class_id IS NOT new.class_id; END;

@@ -2,21 +2,20 @@
 
 import logging
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from importlib.resources import files
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from pwd_data.dataset import cache
+from pwd_data.dataset.connecting import connect, locked, prepare_folder
 from pwd_data.dataset.records import SPLITS, Sample, SceneRecord, read_samples, read_scenes
-from pwd_data.errors import InputError, UsageError
-from pwd_data.files import STORE_NAME
+from pwd_data.errors import PwdError, UsageError
 
-FORMAT_VERSION = 1
-_LOCK_NAME = ".lock"
-_BUSY_SECONDS = 600
+_SAVE_SECONDS = 2.0  # a killed command loses no more finished work than this
 
 log = logging.getLogger(__name__)
 
@@ -24,17 +23,28 @@ log = logging.getLogger(__name__)
 class Dataset:
     """An open dataset folder. Get one from `Dataset.open` or `Dataset.edit`."""
 
-    def __init__(self, root: Path, db: sqlite3.Connection) -> None:
-        self.root, self.db = root, db
+    def __init__(self, root: Path, db: sqlite3.Connection, is_writer: bool) -> None:
+        self.root, self.db, self.is_writer = root, db, is_writer
+        self._saved = time.monotonic()
 
     @classmethod
     @contextmanager
     def open(cls, root: Path | str = "dataset") -> Iterator["Dataset"]:
-        """Open a dataset for reading."""
+        """Open a dataset for reading. Views that a killed command left behind are brought up to date first."""
         root = Path(root).resolve()
-        with closing(_connect(root, create=False)) as db:
+        prepare_folder(root, create=False)
+        with connect(root) as db:
+            if _views_lag(db):
+                try:
+                    with locked(root, wait=False):
+                        cls(root, db, True)._finish()
+                except TimeoutError:
+                    pass  # that command is still at work
+                except (OSError, sqlite3.OperationalError) as error:
+                    db.rollback()
+                    log.warning("The YOLO and COCO files in %s are out of date and cannot be written: %s", root, error)
             db.execute("PRAGMA query_only = ON")
-            yield cls(root, db)
+            yield cls(root, db, False)
 
     @classmethod
     @contextmanager
@@ -43,31 +53,47 @@ class Dataset:
 
         An exception undoes whatever was not committed yet.
         """
-        from filelock import FileLock, Timeout
-
-        from pwd_data.dataset.views import write_views
-        from pwd_data.dataset.writing import drop_stale_mosaics, sweep_files
-
         root = Path(root).resolve()
-        if not (root / STORE_NAME).exists():
-            _prepare_folder(root, create)
-        lock = FileLock(root / _LOCK_NAME)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            log.info("Waiting for another command that is changing %s.", root)
-            lock.acquire()
-        try:
-            with closing(_connect(root, create)) as db:
-                dataset = cls(root, db)
+        prepare_folder(root, create)
+        with locked(root), connect(root, create) as db:
+            dataset = cls(root, db, True)
+            try:
                 yield dataset
-                drop_stale_mosaics(dataset)
-                db.commit()
-                write_views(dataset)
-                sweep_files(dataset)
-                db.commit()
+            except PwdError:
+                db.rollback()
+                if _views_lag(db):
+                    dataset._finish()
+                raise
+            dataset._finish()
+
+    def _finish(self) -> None:
+        from pwd_data.dataset.sweeping import sweep_files
+        from pwd_data.dataset.views import write_views
+        from pwd_data.dataset.writing import drop_stale_mosaics
+
+        drop_stale_mosaics(self)
+        self.db.commit()
+        write_views(self)
+        sweep_files(self)
+        self.db.commit()
+
+    def save_progress(self) -> None:
+        """Commit, unless that was done a moment ago. Long commands call it after each finished piece of work."""
+        if time.monotonic() - self._saved >= _SAVE_SECONDS:
+            self.db.commit()
+            self._saved = time.monotonic()
+
+    @contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """The queries in the block see one state of the store. Other commands' commits wait, so keep it short."""
+        if self.is_writer or self.db.in_transaction:
+            yield
+            return
+        self.db.execute("BEGIN")
+        try:
+            yield
         finally:
-            lock.release()
+            self.db.rollback()
 
     def class_names(self) -> list[str]:
         """Class names by id."""
@@ -102,45 +128,13 @@ class Dataset:
         return orjson.loads(row[0]) if row else default
 
     def remember(self, key: str, value: object) -> None:
-        self.db.execute("REPLACE INTO settings VALUES (?, ?)", (key, orjson.dumps(value).decode()))
+        text = orjson.dumps(value).decode()
+        if self.db.execute("SELECT value FROM settings WHERE key = ?", (key,)).fetchone() != (text,):
+            self.db.execute("REPLACE INTO settings VALUES (?, ?)", (key, text))
 
 
-def _no_dataset(root: Path) -> InputError:
-    remedy = "Make one with `pwd-data tile` or `pwd-data convert`, or name it with --dataset."
-    return InputError(root, "there is no dataset here", remedy)
-
-
-def _prepare_folder(root: Path, create: bool) -> None:
-    if not create:
-        raise _no_dataset(root)
-    # The views would overwrite a user's own data.yaml or labels/.
-    if root.is_file() or (root.exists() and any(not entry.name.startswith(".") for entry in root.iterdir())):
-        if (root / STORE_NAME).exists():  # another command has just made it
-            return
-        raise InputError(root, "it holds other files and is not a dataset", "Name a new folder with --dataset.")
-    root.mkdir(parents=True, exist_ok=True)
-
-
-def _connect(root: Path, create: bool) -> sqlite3.Connection:
-    path = root / STORE_NAME
-    if not create and not path.exists():
-        raise _no_dataset(root)
-    db = sqlite3.connect(path, timeout=_BUSY_SECONDS)
-    try:
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version == 0 and create:
-            schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
-            db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
-        elif version == 0:
-            raise _no_dataset(root)
-        elif version > FORMAT_VERSION:
-            cause = f"it has format {version}, and this release reads up to {FORMAT_VERSION}"
-            raise InputError(path, cause, "Upgrade the toolkit.")
-        db.execute("PRAGMA foreign_keys = ON")
-    except sqlite3.DatabaseError as error:
-        db.close()
-        raise InputError(path, f"the store cannot be read ({error})", "Restore it, or build a new dataset.") from error
-    except InputError:
-        db.close()
-        raise
-    return db
+def _views_lag(db: sqlite3.Connection) -> bool:
+    """Whether a change was committed that the folder's files do not show yet."""
+    if db.execute("SELECT 1 FROM discarded LIMIT 1").fetchall():
+        return True
+    return any(cache.recall(db, kind, block) is None for kind in ("yolo", "coco") for block in cache.blocks(db))

@@ -1,77 +1,65 @@
-"""The YOLO and COCO files of a dataset folder, written from the store."""
+"""The YOLO and COCO files of a dataset folder, written from the store. Only blocks that changed are worked out."""
 
 import contextlib
-import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from pwd_data.dataset.records import SPLITS, Sample
+import orjson
+
+from pwd_data.dataset import cache
+from pwd_data.dataset.label_files import LabelFiles
+from pwd_data.dataset.listing import read_listings
+from pwd_data.dataset.records import SPLITS
 from pwd_data.dataset.store import Dataset
-from pwd_data.files import write_atomically
-from pwd_data.formats import coco, yolo
+from pwd_data.files import update_files
+from pwd_data.formats import yolo
+from pwd_data.formats.coco_writing import Lines, captions_file, instances_file, lines_of
 
 
 def write_views(dataset: Dataset) -> None:
-    """Bring every view up to date, touching only the files that differ."""
-    class_names = dataset.class_names()
-    label_files = _LabelFiles(dataset)
-    for split in SPLITS:
-        samples = dataset.samples(split)
-        for sample in samples:
-            label_files.write(sample)
-        _write(dataset.root / f"{split}.txt", "".join(f"./images/{sample.file}\n" for sample in samples).encode())
-        _write(dataset.root / "annotations" / f"instances_{split}.json", coco.instances_json(samples, class_names))
-        _write(dataset.root / "annotations" / f"captions_{split}.json", coco.captions_json(samples))
-    label_files.finish()
-    _write(dataset.root / "data.yaml", yolo.data_yaml(class_names, {s: f"{s}.txt" for s in SPLITS}).encode())
+    """Bring every view up to date, touching only the files that differ. The store must be committed."""
+    root, class_names = dataset.root, dataset.class_names()
+    coco_files = {
+        split: [root / "annotations" / f"{kind}_{split}.json" for kind in ("instances", "captions")] for split in SPLITS
+    }
+    label_files = LabelFiles(dataset)
+    blocks = list(_lines_by_block(dataset, [file for pair in coco_files.values() for file in pair], label_files))
+    contents = {root / "data.yaml": [yolo.data_yaml(class_names, {s: f"{s}.txt" for s in SPLITS}).encode()]}
+    for (split, (instances, captions)), *lines in zip(coco_files.items(), *blocks, strict=True):
+        files = dataset.db.execute("SELECT file FROM listed WHERE split = ? ORDER BY id", (split,))
+        contents[root / f"{split}.txt"] = ["".join([f"./images/{file}\n" for (file,) in files]).encode()]
+        contents[instances], contents[captions] = instances_file(lines, class_names), captions_file(lines)
+    # All at once, since a new train list beside an old val list would leak.
+    update_files(contents)
+    label_files.remove_unlisted()
 
 
-def _write(path: Path, content: bytes) -> None:
-    if not (path.exists() and path.stat().st_size == len(content) and path.read_bytes() == content):
-        write_atomically(path, content)
+def _lines_by_block(dataset: Dataset, files: list[Path], label_files: LabelFiles) -> Iterator[list[Lines]]:
+    """Each block's lines for each split: from the files as they are, where the store vouches for them."""
+    db = dataset.db
+    expected = {block: orjson.loads(cache.recall(db, "coco", block) or "[]") for block in cache.blocks(db)}
+    found = _find_lines(files, {checksum for block in expected.values() for split in block for checksum in split})
+    for block, checksums in expected.items():
+        is_intact = checksums and all(checksum in found for split in checksums for checksum in split)
+        listings = [] if is_intact and block not in label_files.doubtful else list(read_listings(dataset, block))
+        label_files.write(block, listings)
+        if is_intact:
+            yield [Lines(*(found[checksum] for checksum in split)) for split in checksums]
+        else:
+            lines = [lines_of(listing) for listing in listings]
+            cache.keep(db, "coco", block, orjson.dumps([list(map(_checksum, split)) for split in lines]))
+            yield lines
 
 
-class _LabelFiles:
-    """One small file per listed image. The store remembers what each holds, so that unchanged ones are not opened."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self.db, self.folder = dataset.db, dataset.root / "labels"
-        self.present = set(_files_under(self.folder))
-        rows = self.db.execute("SELECT id, file, view_digest FROM images WHERE view_digest IS NOT NULL")
-        self.earlier = {image_id: (file, digest) for image_id, file, digest in rows}
-        self.changes: list[tuple[int | None, int]] = []
-        self.made_folders: set[str] = set()
-
-    def write(self, sample: Sample) -> None:
-        content, name = yolo.label_text(sample).encode(), _label_name(sample.file)
-        digest = zlib.crc32(content)
-        if self.earlier.pop(sample.id, None) == (sample.file, digest) and name in self.present:
-            return
-        if (folder := name.rpartition("/")[0]) not in self.made_folders:
-            (self.folder / folder).mkdir(parents=True, exist_ok=True)
-            self.made_folders.add(folder)
-        # A write cut short is made good by the next command, because its digest is committed only afterwards.
-        (self.folder / name).write_bytes(content)
-        self.changes.append((digest, sample.id))
-
-    def finish(self) -> None:
-        for image_id, (file, _) in self.earlier.items():
-            (self.folder / _label_name(file)).unlink(missing_ok=True)
-            self.changes.append((None, image_id))
-        self.db.executemany("UPDATE images SET view_digest = ? WHERE id = ?", self.changes)
-        if self.changes:
-            # Ultralytics trusts its cache while file sizes stay the same, as they do when a class id changes.
-            for cache in self.folder.glob("*.cache"):
-                cache.unlink()
+def _find_lines(files: list[Path], wanted: Collection[int]) -> dict[int, bytes]:
+    found = {_checksum(b""): b""}
+    for path in files if wanted else ():
+        with contextlib.suppress(FileNotFoundError), path.open("rb", buffering=2**22) as file:
+            lines = (line.rstrip(b",\n") for line in file)
+            found |= {checksum: line for line in lines if (checksum := _checksum(line)) in wanted}
+    return found
 
 
-def _label_name(image_file: str) -> str:
-    return image_file.removesuffix(".jpg") + ".txt"
-
-
-def _files_under(folder: Path) -> Iterator[str]:
-    with contextlib.suppress(FileNotFoundError):
-        for entry in os.scandir(folder):
-            if entry.is_dir():
-                yield from (f"{entry.name}/{file.name}" for file in os.scandir(entry))
+def _checksum(line: bytes) -> int:
+    return len(line) << 32 | zlib.crc32(line)

@@ -1,69 +1,18 @@
-"""Putting scenes into the store and taking them out."""
+"""Putting scenes and their labels into the store."""
 
-import contextlib
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-import numpy as np
 import orjson
 
+from pwd_data.dataset.cache import forget_images
+from pwd_data.dataset.entries import BoxEntry, ImageEntry, SceneEntry
 from pwd_data.dataset.names import name_ids
-from pwd_data.files import sidecar_of
-from pwd_data.formats.offers import is_sealed_file
-from pwd_data.imagery import Georeference, Rendering
-from pwd_data.labels import Box, Label, LeftOut, Ring
-
-if TYPE_CHECKING:
-    from pwd_data.dataset.store import Dataset
+from pwd_data.dataset.store import Dataset
+from pwd_data.labels import Label, LeftOut
 
 log = logging.getLogger(__name__)
-
-
-class BoxEntry(NamedTuple):
-    """A label as one image shows it."""
-
-    label: int  # index into the scene's labels
-    box: Box
-    visible: float = 1.0
-    polygons: Sequence[Ring] = ()
-
-
-@dataclass
-class ImageEntry:
-    file: str
-    width: int
-    height: int
-    window: tuple[float, float, float, float]
-    checked: bool
-    boxes: list[BoxEntry] = field(default_factory=list)
-    footprint: np.ndarray | None = None
-
-
-@dataclass
-class SceneEntry:
-    """A scene as it is to be stored. schema.sql explains the fields."""
-
-    source: str
-    kind: str
-    folder: str
-    width: int
-    height: int
-    platform: str
-    gsd: float | None = None
-    rendering: Rendering = field(default_factory=Rendering)
-    georeference: Georeference | None = None
-    place: str | None = None
-    accuracy: float | None = None
-    given_split: str | None = None
-    label_file: str | None = None
-    digest: str | None = None
-    pixels_version: str | None = None
-    images: list[ImageEntry] = field(default_factory=list)
-    labels: list[Label] = field(default_factory=list)
-    left_out: list[LeftOut] = field(default_factory=list)
-
 
 _SCENE_COLUMNS = (
     *("source", "kind", "folder", "width", "height", "platform", "gsd", "rendering", "georeference", "place"),
@@ -74,89 +23,86 @@ _IMAGE_COLUMNS = (
 )
 
 
-def _upsert(table: str, columns: Sequence[str], *also: str) -> str:
-    updates = ", ".join([*(f"{column} = excluded.{column}" for column in columns[1:]), *also])
+def _upsert(table: str, columns: Sequence[str], cleared: str, unless: str = "0") -> str:
+    """The first column is the key. A replaced row loses `cleared`, and a new one takes it as the last value."""
+    updates = ", ".join(f"{column} = excluded.{column}" for column in columns[1:])
     return (
-        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
-        f"ON CONFLICT ({columns[0]}) DO UPDATE SET {updates}"
+        f"INSERT INTO {table} ({', '.join(columns)}, {cleared}) VALUES ({'?, ' * len(columns)}?) "
+        f"ON CONFLICT ({columns[0]}) DO UPDATE SET {updates}, {cleared} = CASE WHEN {unless} THEN {cleared} END"
     )
 
 
 _SAME_GROUND = " AND ".join(f"{column} IS excluded.{column}" for column in _IMAGE_COLUMNS[4:-1])
-_PUT_SCENE = _upsert("scenes", _SCENE_COLUMNS, "labels_version = NULL")
-_PUT_IMAGE = _upsert(
-    "images", _IMAGE_COLUMNS, f"split = CASE WHEN {_SAME_GROUND} AND checked >= excluded.checked THEN split END"
-)
+_PUT_SCENE = _upsert("scenes", _SCENE_COLUMNS, "labels_version")
+_PUT_IMAGE = _upsert("images", _IMAGE_COLUMNS, "split", unless=f"{_SAME_GROUND} AND checked >= excluded.checked")
+
+
+class _Labelling(NamedTuple):
+    scene_id: int
+    labels: Sequence[Label]
+    left_out: Sequence[LeftOut]
+    shown: Mapping[int, Sequence[BoxEntry]]  # by image id
 
 
 def _json(value: object) -> str | None:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode() if value else None
 
 
-def put_scene(dataset: "Dataset", scene: SceneEntry) -> int:
-    """Add a scene, or replace the one with the same source.
+def put_scene(dataset: Dataset, scene: SceneEntry) -> int:
+    return put_scenes(dataset, [scene])[0]
+
+
+def put_scenes(dataset: Dataset, scenes: Sequence[SceneEntry]) -> list[int]:
+    """Add scenes of different sources, each in place of an earlier one of its source. Returns their ids.
 
     An image that stays keeps its id. It keeps its split too, unless its ground changed or it has just become checked.
     """
-    db = dataset.db
-    given_before = db.execute("SELECT given_split FROM scenes WHERE source = ?", (scene.source,)).fetchone()
-    values = vars(scene) | {"rendering": _json(scene.rendering), "georeference": _json(scene.georeference)}
-    db.execute(_PUT_SCENE, [values[column] for column in _SCENE_COLUMNS])
-    # Not RETURNING: the SQLite of long-lived Linux servers lacks it.
-    (scene_id,) = db.execute("SELECT id FROM scenes WHERE source = ?", (scene.source,)).fetchone()
-    staying = {image.file for image in scene.images}
-    old = db.execute("SELECT id, file FROM images WHERE scene_id = ?", (scene_id,)).fetchall()
-    db.executemany("DELETE FROM images WHERE id = ?", [(key,) for key, file in old if file not in staying])
-    db.execute("DELETE FROM source_labels WHERE scene_id = ?", (scene_id,))
-    shown = {}
-    for image in scene.images:
-        footprint = None if image.footprint is None else image.footprint.astype("<f8").tobytes()
-        row = (image.file, scene_id, image.width, image.height, *image.window, footprint, image.checked)
-        db.execute(_PUT_IMAGE, row)
-        shown[db.execute("SELECT id FROM images WHERE file = ?", (image.file,)).fetchone()[0]] = image.boxes
-    put_labels(dataset, scene_id, scene.labels, scene.left_out, shown)
-    if scene.given_split:
-        # `pwd-data split` may have overruled the source since; only news from the source overrules that in turn.
-        only_new = " AND split IS NULL" if given_before == (scene.given_split,) else ""
-        db.execute(f"UPDATE images SET split = ? WHERE scene_id = ?{only_new}", (scene.given_split, scene_id))
-    return scene_id
+    db, ids, replaced = dataset.db, [], []
+    for scene in scenes:
+        earlier = db.execute("SELECT id, given_split FROM scenes WHERE source = ?", (scene.source,)).fetchone()
+        values = vars(scene) | {"rendering": _json(scene.rendering), "georeference": _json(scene.georeference)}
+        added = db.execute(_PUT_SCENE, [*map(values.get, _SCENE_COLUMNS), None]).lastrowid
+        ids.append(earlier[0] if earlier else added)
+        if earlier:
+            staying = {image.file for image in scene.images}
+            old = db.execute("SELECT id, file FROM images WHERE scene_id = ?", earlier[:1]).fetchall()
+            db.executemany("DELETE FROM images WHERE id = ?", [(key,) for key, file in old if file not in staying])
+            db.execute("DELETE FROM source_labels WHERE scene_id = ?", earlier[:1])
+            _drop_labels(dataset, earlier[0])
+            replaced.append((scene.given_split, *earlier))
+    labellings = [
+        _Labelling(key, scene.labels, scene.left_out, _put_images(dataset, key, scene.images, scene.given_split))
+        for key, scene in zip(ids, scenes, strict=True)
+    ]
+    _add_labels(dataset, labellings)
+    # `pwd-data split` may have overruled the source since; only news from the source overrules that in turn.
+    db.executemany(
+        "UPDATE images SET split = ? WHERE scene_id = ? AND (split IS NULL OR ?)",
+        [(given, key, given != given_before) for given, key, given_before in replaced if given],
+    )
+    return ids
+
+
+def add_images(dataset: Dataset, scene_id: int, images: Sequence[ImageEntry]) -> None:
+    """Add new images to a stored scene. Their boxes count its labels in the order in which they were stored."""
+    labels = dataset.db.execute("SELECT id FROM labels WHERE scene_id = ? ORDER BY id", (scene_id,)).fetchall()
+    (given,) = dataset.db.execute("SELECT given_split FROM scenes WHERE id = ?", (scene_id,)).fetchone()
+    _add_boxes(dataset, [([key for (key,) in labels], _put_images(dataset, scene_id, images, given))])
 
 
 def put_labels(
-    dataset: "Dataset",
+    dataset: Dataset,
     scene_id: int,
     labels: Sequence[Label],
     left_out: Sequence[LeftOut],
     shown: Mapping[int, Sequence[BoxEntry]],
 ) -> None:
     """Replace a scene's labels. `shown` has the boxes of each of its images, by id."""
-    db = dataset.db
-    db.execute("DELETE FROM left_out WHERE scene_id = ?", (scene_id,))
-    db.execute("DELETE FROM labels WHERE scene_id = ?", (scene_id,))
-    db.execute("UPDATE images SET caption = NULL WHERE scene_id = ? AND caption IS NOT NULL", (scene_id,))
-    db.executemany("UPDATE ingredients SET image_id = NULL WHERE image_id = ?", zip(shown, strict=True))
-
-    ids = name_ids(db, [label.name for label in labels])
-    (first,) = db.execute("SELECT coalesce(max(id), 0) + 1 FROM labels").fetchone()
-    db.executemany(
-        "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
-        [
-            (first + index, scene_id, ids[label.name], *map(float, label.box), _json(label.polygons), label.stage)
-            for index, label in enumerate(labels)
-        ],
-    )
-    db.executemany("INSERT INTO left_out VALUES (?, ?, ?)", [(scene_id, *label) for label in left_out])
-    db.executemany(
-        "INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        [
-            (image_id, first + entry.label, *map(float, entry.box), entry.visible, _json(entry.polygons))
-            for image_id, entries in shown.items()
-            for entry in entries
-        ],
-    )
+    _drop_labels(dataset, scene_id)
+    _add_labels(dataset, [_Labelling(scene_id, labels, left_out, shown)])
 
 
-def drop_stale_mosaics(dataset: "Dataset") -> None:
+def drop_stale_mosaics(dataset: Dataset) -> None:
     """Remove mosaics that show an image which has changed or is no longer in train."""
     dropped = dataset.db.execute(
         "DELETE FROM scenes WHERE id IN (SELECT mosaic_id FROM ingredients LEFT JOIN images i ON i.id = image_id "
@@ -166,19 +112,54 @@ def drop_stale_mosaics(dataset: "Dataset") -> None:
         log.info("Removed %d mosaics whose images changed or left train; `pwd-data expand` makes new ones.", dropped)
 
 
-def sweep_files(dataset: "Dataset") -> None:
-    """Delete the files of images that left the store. Anything that a person saved beside them stays."""
-    gone = dataset.db.execute("SELECT file FROM discarded WHERE file NOT IN (SELECT file FROM images)").fetchall()
-    folders = set()
-    for (file,) in gone:
-        image = dataset.root / "images" / file
-        label = (dataset.root / "labels" / file).with_suffix(".txt")
-        for path in (image, sidecar_of(image), label):
-            path.unlink(missing_ok=True)
-        if is_sealed_file(offer := image.with_suffix(".json")):
-            offer.unlink()
-        folders |= {image.parent, label.parent}
-    for folder in folders:
-        with contextlib.suppress(OSError):  # it is not empty
-            folder.rmdir()
-    dataset.db.execute("DELETE FROM discarded WHERE file IS NOT NULL")
+def _put_images(
+    dataset: Dataset, scene_id: int, images: Iterable[ImageEntry], split: str | None
+) -> dict[int, list[BoxEntry]]:
+    shown = {}
+    for image in images:
+        footprint = None if image.footprint is None else image.footprint.astype("<f8").tobytes()
+        row = (image.file, scene_id, image.width, image.height, *image.window, footprint, image.checked, split)
+        dataset.db.execute(_PUT_IMAGE, row)
+        # Not RETURNING: the SQLite of long-lived Linux servers lacks it.
+        shown[dataset.db.execute("SELECT id FROM images WHERE file = ?", row[:1]).fetchone()[0]] = image.boxes
+    return shown
+
+
+def _drop_labels(dataset: Dataset, scene_id: int) -> None:
+    """With them go the captions and mosaics that were made from them."""
+    db, its_images = dataset.db, "SELECT id FROM images WHERE scene_id = ?"
+    db.execute("DELETE FROM left_out WHERE scene_id = ?", (scene_id,))
+    db.execute("DELETE FROM labels WHERE scene_id = ?", (scene_id,))
+    db.execute("UPDATE images SET caption = NULL WHERE scene_id = ? AND caption IS NOT NULL", (scene_id,))
+    db.execute(f"UPDATE ingredients SET image_id = NULL WHERE image_id IN ({its_images})", (scene_id,))
+    forget_images(db, [key for (key,) in db.execute(its_images, (scene_id,))])
+
+
+def _add_labels(dataset: Dataset, labellings: Sequence[_Labelling]) -> None:
+    db = dataset.db
+    names = name_ids(db, [label.name for each in labellings for label in each.labels])
+    (first,) = db.execute("SELECT coalesce(max(id), 0) + 1 FROM labels").fetchone()
+    rows: list[tuple] = []
+    shown = []
+    for scene_id, labels, _, by_image in labellings:
+        ids = range(first + len(rows), first + len(rows) + len(labels))
+        shown.append((ids, by_image))
+        rows += [
+            (key, scene_id, names[name], *map(float, box), _json(polygons), stage)
+            for key, (name, box, polygons, stage) in zip(ids, labels, strict=True)
+        ]
+    db.executemany("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)", rows)
+    left_out = [(each.scene_id, *label) for each in labellings for label in each.left_out]
+    db.executemany("INSERT INTO left_out VALUES (?, ?, ?)", left_out)
+    _add_boxes(dataset, shown)
+
+
+def _add_boxes(dataset: Dataset, scenes: Iterable[tuple[Sequence[int], Mapping[int, Sequence[BoxEntry]]]]) -> None:
+    """Takes each scene's label ids, and its boxes by image id."""
+    rows = [
+        (image_id, label_ids[label], *map(float, box), visible, _json(polygons))
+        for label_ids, shown in scenes
+        for image_id, entries in shown.items()
+        for label, box, visible, polygons in entries
+    ]
+    dataset.db.executemany("INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)

@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from pwd_data.dataset import Dataset
-from pwd_data.describing.appearance import Appearance
 from pwd_data.describing.captions import write_captions
 from pwd_data.describing.looking import TREES, grade_unstaged
 from pwd_data.describing.templates import ATTRIBUTES, Templates, load_templates
@@ -18,6 +18,12 @@ from pwd_data.stages import STAGES
 
 # Training encodes each distinct text once, so there are only so many wordings of a stage, and of a mixture of grades.
 _STATED_WORDINGS, _GRADED_WORDINGS = 24, 2
+
+_SET_TEXT = "UPDATE labels SET text_id = ?, estimated_stage = ? WHERE id = ?"
+# A shrunken copy in a mosaic is the same tree.
+_OUTDATED_COPIES = """SELECT original.text_id, original.estimated_stage, copy.id
+    FROM copies CROSS JOIN labels copy ON copy.id = label_id CROSS JOIN labels original ON original.id = original_id
+    WHERE (copy.text_id, copy.estimated_stage) IS NOT (original.text_id, original.estimated_stage)"""
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class TextResult:
     stated: dict[str, int]  # crowns by the stage that their label gives
     estimated: dict[str, int]  # crowns by the stage estimated from their pixels
     without_colour: int  # crowns whose stage could not be estimated
-    errors: list[InputError]  # images that could not be read
+    problems: list[InputError]  # images that could not be read
 
 
 def build_text(dataset: Path | str = "dataset", seed: int = 0, templates: Path | str | None = None) -> TextResult:
@@ -39,56 +45,58 @@ def build_text(dataset: Path | str = "dataset", seed: int = 0, templates: Path |
     """
     wording = load_templates(templates)
     with Dataset.edit(dataset) as store:
-        looks, errors = grade_unstaged(store)
-        stated, texts = _describe_crowns(store, wording, seed, looks)
-        # A shrunken copy in a mosaic is the same tree.
-        store.db.execute(
-            "UPDATE labels SET text = original.text, estimated_stage = original.estimated_stage FROM copies "
-            "JOIN labels original ON original.id = copies.original_id WHERE labels.id = copies.label_id"
-        )
+        problems = grade_unstaged(store)
+        crowns = _describe_crowns(store, wording, seed)
         captions = write_captions(store, wording, seed)
-    estimated = Counter(STAGES[look.grades[0]] for look in looks.values() if look)
+
+    def having(stage: str | None, estimate: str | None) -> int:
+        return sum(n for text, n in crowns.items() if (text.stage, text.estimate) == (stage, estimate))
+
     return TextResult(
-        crowns=stated.total() + len(looks),
+        crowns=crowns.total(),
         captions=captions,
-        distinct_texts=len(texts),
-        stated={stage: stated[stage] for stage in STAGES},
-        estimated={stage: estimated[stage] for stage in STAGES},
-        without_colour=len(looks) - estimated.total(),
-        errors=errors,
+        distinct_texts=len({text.id for text in crowns}),
+        stated={stage: having(stage, None) for stage in STAGES},
+        estimated={stage: having(None, stage) for stage in STAGES},
+        without_colour=having(None, None),
+        problems=problems,
     )
 
 
-def _describe_crowns(
-    store: Dataset, wording: Templates, seed: int, looks: dict[int, Appearance | None]
-) -> tuple[Counter[str], set[str]]:
-    """Store the texts. Returns how many crowns have each stated stage, and the distinct texts."""
+class _Text(NamedTuple):
+    id: int
+    estimate: str | None
+    stage: str | None
+
+
+def _describe_crowns(store: Dataset, wording: Templates, seed: int) -> Counter[_Text]:
+    """Store the texts. Returns how many crowns have each."""
+    db = store.db
 
     @cache
-    def describe(grades: tuple[int, ...], estimated: bool, variant: int) -> str:
+    def describe(stage: str | None, graded: str | None, variant: int) -> _Text:
+        grades = (STAGES.index(stage),) * len(ATTRIBUTES) if stage else tuple(map(int, graded or ""))
         rng = random.Random(f"{seed} {grades} {variant}")
-        return wording.crown(grades, estimated, [rng.random() for _ in range(len(ATTRIBUTES) + 1)])
+        draws = [rng.random() for _ in range(len(ATTRIBUTES) + 1)]
+        text = wording.crown(grades, not stage, draws) if grades else wording.say("crown_without_colour", draws[0])
+        db.execute("INSERT OR IGNORE INTO texts (text) VALUES (?)", (text,))
+        (key,) = db.execute("SELECT id FROM texts WHERE text = ?", (text,)).fetchone()
+        return _Text(key, STAGES[grades[0]] if grades and not stage else None, stage)
 
-    grades_of = {stage: (grade,) * len(ATTRIBUTES) for grade, stage in enumerate(STAGES)}
-    stated: Counter[str] = Counter()
-    texts, changes = set(), []
-    rows = store.db.execute(
-        f"SELECT l.id, coalesce(l.stage, n.stage), l.text, l.estimated_stage, l.xmin, l.ymin, l.xmax, l.ymax {TREES}"
+    # A crown with neither is in an image that could not be read.
+    rows = db.execute(
+        "SELECT l.id, coalesce(l.stage, n.stage), l.grades, l.text_id, l.estimated_stage, l.xmin, l.ymin, l.xmax, "
+        f"l.ymax {TREES} AND coalesce(l.stage, n.stage, l.grades) IS NOT NULL"
     )
-    for label_id, stage, old_text, old_estimate, *box in rows:
+    crowns, changes = [], []
+    for label_id, stage, graded, old_id, old_estimate, left, top, right, bottom in rows:
         # The box, unlike the id, does not depend on what else is in the dataset.
-        variant, estimate = zlib.crc32(struct.pack("<4d", *box)), None
-        if stage:
-            stated[stage] += 1
-            text = describe(grades_of[stage], False, variant % _STATED_WORDINGS)
-        elif look := looks.get(label_id):
-            text, estimate = describe(look.grades, True, variant % _GRADED_WORDINGS), STAGES[look.grades[0]]
-        elif label_id in looks:
-            text = wording.say("crown_without_colour", variant / 2**32)
-        else:
-            continue  # its image could not be read
-        texts.add(text)
-        if (text, estimate) != (old_text, old_estimate):
-            changes.append((text, estimate, label_id))
-    store.db.executemany("UPDATE labels SET text = ?, estimated_stage = ? WHERE id = ?", changes)
-    return stated, texts
+        variant = zlib.crc32(struct.pack("<4d", left, top, right, bottom))
+        text = describe(stage, graded, variant % (_GRADED_WORDINGS if graded and not stage else _STATED_WORDINGS))
+        crowns.append(text)
+        if text.id != old_id or text.estimate != old_estimate:
+            changes.append((text.id, text.estimate, label_id))
+    db.executemany(_SET_TEXT, changes)
+    db.executemany(_SET_TEXT, db.execute(_OUTDATED_COPIES).fetchall())
+    db.execute("DELETE FROM texts WHERE id NOT IN (SELECT DISTINCT text_id FROM labels WHERE text_id IS NOT NULL)")
+    return Counter(crowns)

@@ -2,22 +2,16 @@
 
 import zlib
 
+import numpy as np
+
+from pwd_data.boxes import areas
 from pwd_data.dataset import Dataset
+from pwd_data.dataset.arrays import Tables
 from pwd_data.describing.templates import Templates
 from pwd_data.stages import STAGES
 
 _SETTING = "text"
-_KINDS = {
-    **{stage + mark: (stage, bool(mark)) for stage in STAGES for mark in ("", "?")},
-    "?": (None, False),
-}
-# SQLite takes the bare `l.text` from the row that holds the maximum.
-_CROWNS_BY_IMAGE = """SELECT i.id, s.platform, i.x, i.y, i.caption,
-        group_concat(coalesce(l.stage, n.stage, l.estimated_stage || '?', '?')) FILTER (WHERE NOT n.background),
-        max(iif(n.background, NULL, (b.xmax - b.xmin) * (b.ymax - b.ymin))), l.text,
-        count(*) FILTER (WHERE NOT n.background AND l.text IS NULL)
-    FROM images i CROSS JOIN scenes s ON s.id = i.scene_id LEFT JOIN boxes b ON b.image_id = i.id
-    LEFT JOIN labels l ON l.id = b.label_id LEFT JOIN names n ON n.id = l.name_id WHERE i.checked GROUP BY i.id"""
+_KINDS = [(stage, estimated) for stage in (*STAGES, None) for estimated in (False, True)]
 
 
 def write_captions(store: Dataset, wording: Templates, seed: int) -> int:
@@ -26,18 +20,31 @@ def write_captions(store: Dataset, wording: Templates, seed: int) -> int:
     An unchecked image gets none: nobody knows that it is empty.
     """
     store.remember(_SETTING, {"seed": seed, "wordings": wording.wordings})
-    captioned, changes = 0, []
-    for image_id, platform, x, y, old, kinds, area, largest, undescribed in store.db.execute(_CROWNS_BY_IMAGE):
-        caption = None
-        if not undescribed:
-            found = (kinds or "").split(",")
-            counts = [(*meaning, found.count(kind)) for kind, meaning in _KINDS.items() if kind in found]
-            caption = wording.caption(platform, counts, largest, zlib.crc32(f"{seed} {x} {y} {area}".encode()) / 2**32)
-            captioned += 1
-        if caption != old:
-            changes.append((caption, image_id))
+    tables, texts = Tables(store), dict(store.db.execute("SELECT id, text FROM texts"))
+    crowns, owners, size = (
+        tables.boxes[tables.box_is_target],
+        tables.box_image[tables.box_is_target],
+        len(tables.images),
+    )
+    kinds = owners * len(_KINDS) + 2 * crowns["stage"] + crowns["estimated"]
+    numbers = np.bincount(kinds, minlength=size * len(_KINDS)).reshape(size, len(_KINDS))
+    crown_areas, greatest, quoted = areas(crowns["box"]), np.zeros(size), np.zeros(size, np.int32)
+    np.maximum.at(greatest, owners, crown_areas)
+    is_largest = crown_areas == greatest[owners]
+    with_crowns, firsts = np.unique(owners[is_largest], return_index=True)
+    quoted[with_crowns] = crowns["text"][is_largest][firsts]
+    is_ready = tables.images["checked"] & (np.bincount(owners[crowns["text"] == 0], minlength=size) == 0)
+
+    changes = []
+    rows = store.db.execute("SELECT id, x, y, caption FROM images ORDER BY id")
+    columns = (is_ready, tables.images["platform"], numbers, greatest, quoted)
+    for (key, x, y, old), ready, platform, found, area, text in zip(rows, *(c.tolist() for c in columns), strict=True):
+        counts = [(*kind, number) for kind, number in zip(_KINDS, found, strict=True) if number]
+        draw = zlib.crc32(f"{seed} {x} {y} {area}".encode()) / 2**32
+        if (caption := wording.caption(platform, counts, texts.get(text), draw) if ready else None) != old:
+            changes.append((caption, key))
     store.db.executemany("UPDATE images SET caption = ? WHERE id = ?", changes)
-    return captioned
+    return int(is_ready.sum())
 
 
 def renew_captions(store: Dataset) -> None:

@@ -19,17 +19,18 @@ log = logging.getLogger(__name__)
 _SWAPPED_SHARE, _SWAPPED_COUNT = 0.1, 5
 
 # The labels `l` to describe: targets that some image shows, without their copies in mosaics.
-TREES = """FROM labels l CROSS JOIN names n ON n.id = l.name_id CROSS JOIN scenes s ON s.id = l.scene_id
-    WHERE NOT n.background AND s.kind != 'mosaic' AND EXISTS (SELECT 1 FROM boxes WHERE label_id = l.id)"""
+TREES = """FROM labels l CROSS JOIN names n ON n.id = l.name_id
+    WHERE NOT n.background AND l.id NOT IN (SELECT label_id FROM copies)
+    AND EXISTS (SELECT 1 FROM boxes WHERE label_id = l.id)"""
 _BEST_VIEWS = f"""SELECT i.file, b.label_id, b.xmin, b.ymin, b.xmax, b.ymax FROM (
         SELECT l.id, (SELECT image_id FROM boxes WHERE label_id = l.id ORDER BY visible DESC, image_id) AS image_id
-        {TREES} AND coalesce(l.stage, n.stage) IS NULL
+        {TREES} AND coalesce(l.stage, n.stage) IS NULL AND l.grades IS NULL
     ) best CROSS JOIN boxes b ON b.image_id = best.image_id AND b.label_id = best.id
     CROSS JOIN images i ON i.id = b.image_id"""
 
 
-def grade_unstaged(store: Dataset) -> tuple[dict[int, Appearance | None], list[InputError]]:
-    """How each crown with no stage looks in the image that shows most of it, by label id."""
+def grade_unstaged(store: Dataset) -> list[InputError]:
+    """Store the grades of each crown that has neither a stage nor grades, from the image that shows most of it."""
     views: dict[Path, dict[int, list[float]]] = defaultdict(dict)
     for file, label_id, *box in store.db.execute(_BEST_VIEWS):
         views[store.root / "images" / file][label_id] = box
@@ -43,21 +44,22 @@ def grade_unstaged(store: Dataset) -> tuple[dict[int, Appearance | None], list[I
             return dict.fromkeys(views[path])
         return {label_id: grade_crown(pixels, np.array(box)) for label_id, box in views[path].items()}
 
-    looks: dict[int, Appearance | None] = {}
-    errors = []
+    problems, graded, blue = [], 0, 0
     with ThreadPoolExecutor(worker_count()) as pool:
         for outcome in track(in_order(pool, grade, views), "Looking at crowns", len(views)):
             if isinstance(outcome, InputError):
                 log.error("%s", outcome)
-                errors.append(outcome)
-            else:
-                looks |= outcome
-    blue = sum(look.is_blue for look in looks.values() if look)
-    if blue >= max(_SWAPPED_COUNT, _SWAPPED_SHARE * len(looks)):
+                problems.append(outcome)
+                continue
+            rows = [("".join(map(str, look.grades if look else ())), key) for key, look in outcome.items()]
+            store.db.executemany("UPDATE labels SET grades = ? WHERE id = ?", rows)
+            store.save_progress()
+            graded, blue = graded + len(outcome), blue + sum(look.is_blue for look in outcome.values() if look)
+    if blue >= max(_SWAPPED_COUNT, _SWAPPED_SHARE * graded):
         log.warning(
             "%d of %d crowns look blue, so red and blue may be swapped in these images (see --bands). "
             "They are described as discoloured to red or brown.",
             blue,
-            len(looks),
+            graded,
         )
-    return looks, errors
+    return problems

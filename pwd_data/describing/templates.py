@@ -10,8 +10,9 @@ from typing import Any
 import yaml
 
 from pwd_data.errors import InputError
-from pwd_data.files import write_atomically
+from pwd_data.files import is_written, write_atomically
 from pwd_data.stages import STAGES
+from pwd_data.staging import stage
 from pwd_data.text import MB, read_bytes
 
 ATTRIBUTES = ("discolouration", "texture", "wilting", "boundary")
@@ -75,9 +76,9 @@ def _stock() -> bytes:
 def save_templates(path: Path | str) -> None:
     """Write a copy of the stock template file, to edit. Raises InputError rather than replace another file."""
     path = Path(path)
-    if path.exists() and path.read_bytes() != _stock():
-        raise InputError(path, "the file already exists", "Name a new file.")
-    write_atomically(path, _stock())
+    with stage([path]):
+        if not is_written(path, _stock()):
+            write_atomically(path, _stock())
 
 
 def load_templates(path: Path | str | None = None) -> Templates:

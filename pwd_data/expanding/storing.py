@@ -10,7 +10,8 @@ import orjson
 
 from pwd_data.boxes import SMALL_AREA
 from pwd_data.dataset import Dataset
-from pwd_data.dataset.writing import BoxEntry, ImageEntry, SceneEntry, drop_stale_mosaics, put_scene
+from pwd_data.dataset.entries import BoxEntry, ImageEntry, SceneEntry
+from pwd_data.dataset.writing import drop_stale_mosaics, put_scene
 from pwd_data.describing.captions import renew_captions
 from pwd_data.errors import InputError
 from pwd_data.expanding.mosaics import MIN_BOX_SIDE, PAPER_SHRINK, Mosaic, is_large_enough, plan_mosaics
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _FOLDER = "mosaics"
 _TOO_SMALL = f"under {MIN_BOX_SIDE} px in a mosaic"
-_BOXES = """SELECT l.id, l.estimated_stage, l.text, n.label, l.stage, b.visible, b.polygons, b.xmin, b.ymin, b.xmax,
+_BOXES = """SELECT l.id, l.estimated_stage, l.text_id, n.label, l.stage, b.visible, b.polygons, b.xmin, b.ymin, b.xmax,
     b.ymax FROM boxes b JOIN labels l ON l.id = b.label_id JOIN names n ON n.id = l.name_id WHERE b.image_id = ?
     ORDER BY l.id"""
 
@@ -37,7 +38,7 @@ class ExpandResult:
     boxes: int  # targets in the mosaics
     small_boxes: int  # of those, under 32² pixels
     dropped_boxes: int  # targets that became too small to keep
-    errors: list[InputError]  # images that could not be read
+    problems: list[InputError]  # images that could not be read
 
 
 def expand(
@@ -55,10 +56,10 @@ def expand(
         unwanted = present - wanted.keys()
         store.db.executemany("DELETE FROM scenes WHERE source = ?", [(source,) for source in unwanted])
         missing = [m for source, m in wanted.items() if source not in present or not _path(store, m).exists()]
-        errors = _add(store, missing)
+        problems = _add(store, missing)
         renew_captions(store)
         return ExpandResult(
-            len(wanted) - len(errors), len(missing) - len(errors), len(unwanted), *_count_boxes(store), errors
+            len(wanted) - len(problems), len(missing) - len(problems), len(unwanted), *_count_boxes(store), problems
         )
 
 
@@ -86,15 +87,16 @@ def _add(store: Dataset, mosaics: list[Mosaic]) -> list[InputError]:
             return error
         return mosaic
 
-    errors = []
+    problems = []
     with ThreadPoolExecutor(worker_count()) as pool:
         for outcome in track(in_order(pool, save, mosaics), "Making mosaics", len(mosaics)):
             if isinstance(outcome, InputError):
                 log.error("%s", outcome)
-                errors.append(outcome)
+                problems.append(outcome)
             else:
                 _put(store, outcome)
-    return errors
+                store.save_progress()
+    return problems
 
 
 def _put(store: Dataset, mosaic: Mosaic) -> None:
@@ -120,13 +122,13 @@ def _put(store: Dataset, mosaic: Mosaic) -> None:
     copies = db.execute("SELECT id FROM labels WHERE scene_id = ? ORDER BY id", (scene_id,)).fetchall()
     for (copy_id,), (original_id, estimate, text) in zip(copies, originals, strict=True):
         db.execute("INSERT INTO copies VALUES (?, ?)", (copy_id, original_id))
-        db.execute("UPDATE labels SET estimated_stage = ?, text = ? WHERE id = ?", (estimate, text, copy_id))
+        db.execute("UPDATE labels SET estimated_stage = ?, text_id = ? WHERE id = ?", (estimate, text, copy_id))
 
 
 def _count_boxes(store: Dataset) -> tuple[int, int, int]:
     in_mosaics = "scene_id IN (SELECT id FROM scenes WHERE kind = 'mosaic')"
     kept, small = store.db.execute(
-        "SELECT count(*), count(*) FILTER (WHERE (xmax - xmin) * (ymax - ymin) < ?) FROM labels "
+        "SELECT count(*), coalesce(sum((xmax - xmin) * (ymax - ymin) < ?), 0) FROM labels "
         f"WHERE {in_mosaics} AND name_id IN (SELECT id FROM names WHERE NOT background)",
         (SMALL_AREA,),
     ).fetchone()

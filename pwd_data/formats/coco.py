@@ -1,11 +1,8 @@
-"""COCO instances and captions."""
+"""Reading COCO instances."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import orjson
+from typing import Any
 
 from pwd_data.files import natural_key
 from pwd_data.formats.drawing import (
@@ -20,11 +17,6 @@ from pwd_data.formats.drawing import (
     stated_stage,
 )
 from pwd_data.labels import Label, LeftOut, Ring
-
-if TYPE_CHECKING:
-    from pwd_data.dataset import Sample
-
-_INFO = {"description": "Written by pwd-data"}
 
 
 def matches(document: Any) -> bool:
@@ -91,79 +83,3 @@ def _rings(segmentation: Any) -> tuple[Ring, ...]:
     return tuple(
         tuple(zip(map(number, flat[::2]), map(number, flat[1::2]), strict=True)) for flat in outlines if len(flat) >= 6
     )
-
-
-def instances_json(samples: Iterable["Sample"], class_names: Sequence[str], confusers: bool = False) -> bytes:
-    """With `confusers`, each image also lists its background boxes, where trainers do not look."""
-    images, annotations = [], []
-    count = 0
-    for sample in samples:
-        image = _image(sample)
-        if confusers and sample.confuser_names:
-            boxes = zip(sample.confuser_names, sample.confusers.tolist(), strict=True)
-            image["confusers"] = [{"name": name, "bbox": _bbox(box)} for name, box in boxes]
-        images.append(_ascii(image))
-        if len(sample.boxes):
-            annotations.append(_ascii(_annotations(sample, count + 1))[1:-1])
-            count += len(sample.boxes)
-    categories = [{"id": index + 1, "name": name, "supercategory": "tree"} for index, name in enumerate(class_names)]
-    return _document(images, annotations, categories=categories)
-
-
-def captions_json(samples: Iterable["Sample"]) -> bytes:
-    images: list[bytes] = []
-    captions = []
-    for sample in samples:
-        if sample.caption:
-            images.append(_ascii(_image(sample)))
-            captions.append(_ascii({"id": len(images), "image_id": sample.id, "caption": sample.caption}))
-    return _document(images, captions)
-
-
-def _image(sample: "Sample") -> dict[str, Any]:
-    return {
-        "id": sample.id,
-        "file_name": sample.file,
-        "width": sample.width,
-        "height": sample.height,
-        "source": sample.source,
-        "window": sample.window,
-        "platform": sample.platform,
-        "gsd": sample.gsd,
-    }
-
-
-def _annotations(sample: "Sample", first_id: int) -> list[dict[str, Any]]:
-    boxes = [_bbox(box) for box in sample.boxes.tolist()]
-    return [
-        {
-            "id": first_id + index,
-            "image_id": sample.id,
-            "category_id": class_id + 1,
-            "bbox": box,
-            "area": round(box[2] * box[3], 3),  # of the box, so that size classes mean the same for every label
-            "iscrowd": 0,
-            "segmentation": [[round(v, 3) for point in ring for v in point] for ring in sample.polygons[index]],
-            "stage": sample.stages[index],
-            "stage_estimated": sample.estimated[index],
-            "text": sample.texts[index],
-        }
-        for index, (class_id, box) in enumerate(zip(sample.classes.tolist(), boxes, strict=True))
-    ]
-
-
-def _bbox(box: Sequence[float]) -> list[float]:
-    left, top = round(box[0], 3), round(box[1], 3)
-    return [left, top, round(box[2] - left, 3), round(box[3] - top, 3)]
-
-
-def _ascii(value: object) -> bytes:
-    """pycocotools opens files in the system's code page. orjson is much faster, but cannot escape."""
-    data = orjson.dumps(value)
-    return data if data.isascii() else json.dumps(value, separators=(",", ":")).encode()
-
-
-def _document(images: list[bytes], annotations: list[bytes], **rest: object) -> bytes:
-    # Joined from pieces, so that a million boxes are never a million dictionaries.
-    head = _ascii({"info": _INFO, "licenses": [], **rest})[:-1]
-    return b'%b,"images":[%b],"annotations":[%b]}' % (head, b",".join(images), b",".join(annotations))

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from pwd_data.errors import InputError
 from pwd_data.formats.drawing import REPAIR, Drawing, check_count, envelope, number
@@ -11,7 +14,7 @@ from pwd_data.labels import Label
 from pwd_data.text import MB, decode, read_bytes
 
 if TYPE_CHECKING:
-    from pwd_data.dataset import Sample
+    from pwd_data.dataset.listing import Listing
 
 MAX_TEXT_BYTES = 64 * MB
 MAX_CLASSES = 10_000
@@ -82,13 +85,13 @@ def _label(name: str, values: list[float]) -> Label:
     return Label(name, envelope(((x - width / 2, y - height / 2), (x + width / 2, y + height / 2))))
 
 
-def label_text(sample: "Sample") -> str:
-    width, height = sample.width, sample.height
-    return "".join(
-        f"{class_id} {(left + right) / 2 / width:.7f} {(top + bottom) / 2 / height:.7f} "
-        f"{(right - left) / width:.7f} {(bottom - top) / height:.7f}\n"
-        for class_id, (left, top, right, bottom) in zip(sample.classes.tolist(), sample.boxes.tolist(), strict=True)
-    )
+def label_files(listing: "Listing") -> list[bytes]:
+    """The content of each image's file."""
+    sizes = np.array([(image.width, image.height) for image in listing.images]).reshape(-1, 2)[listing.owners]
+    starts, ends = listing.boxes["box"][:, :2], listing.boxes["box"][:, 2:]
+    rows = np.column_stack([listing.boxes["class_id"], (starts + ends) / 2 / sizes, (ends - starts) / sizes])
+    values, firsts = rows.ravel().tolist(), listing.owners.searchsorted(np.arange(len(listing.images) + 1)).tolist()
+    return [b"%d %.7f %.7f %.7f %.7f\n" * (b - a) % tuple(values[5 * a : 5 * b]) for a, b in pairwise(firsts)]
 
 
 def data_yaml(class_names: Sequence[str], splits: dict[str, str]) -> str:

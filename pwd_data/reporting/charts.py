@@ -7,9 +7,10 @@ from itertools import groupby
 
 import numpy as np
 
-from pwd_data.boxes import LARGE_AREA, SMALL_AREA
+from pwd_data.boxes import LARGE_AREA, SMALL_AREA, areas
 from pwd_data.counting import Stats
 from pwd_data.dataset import SPLITS, Dataset
+from pwd_data.dataset.arrays import Tables
 from pwd_data.files import natural_key
 
 _MAX_ROWS = 20
@@ -40,19 +41,13 @@ def bar_rows(stats: Stats, field: str) -> list[tuple[str, list[int]]]:
 
 def size_histogram(store: Dataset) -> Histogram | None:
     """Boxes by the side of a square of their area, on a scale of doublings that includes COCO's 32 and 96."""
-    rows = store.db.execute(
-        "SELECT (b.xmax - b.xmin) * (b.ymax - b.ymin), CASE i.split WHEN ? THEN 0 WHEN ? THEN 1 WHEN ? THEN 2 END "
-        "FROM listed i CROSS JOIN boxes b ON b.image_id = i.id JOIN labels l ON l.id = b.label_id "
-        "JOIN names n ON n.id = l.name_id WHERE NOT n.background",
-        SPLITS,
-    )
-    areas, splits = np.fromiter(rows, np.dtype((float, 2))).T
-    if not len(areas):
+    tables = Tables(store)
+    by_split = [np.sqrt(np.maximum(areas(tables.targets_in(split)), 1)) for split in SPLITS]
+    if not len(sides := np.concatenate(by_split)):
         return None
-    sides = np.sqrt(np.maximum(areas, 1))
     low, high = math.floor(math.log2(min(sides.min(), 16))), math.ceil(math.log2(max(sides.max(), 200)))
     edges = np.logspace(low, high, (high - low) * _BINS_PER_DOUBLING + 1, base=2)
-    counts = np.column_stack([np.histogram(sides[splits == index], edges)[0] for index in range(len(SPLITS))])
+    counts = np.column_stack([np.histogram(own, edges)[0] for own in by_split])
     ticks = [(2**power, (power - low) / (high - low)) for power in range(low, high + 1)]
     limits = [(math.log2(area) / 2 - low) / (high - low) for area in (SMALL_AREA, LARGE_AREA)]
     tallest = int(counts.sum(axis=1).max())

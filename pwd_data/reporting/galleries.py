@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from pwd_data.checking import CheckResult, Finding, Leak
-from pwd_data.checking.content import outline_shared_ground
 from pwd_data.checking.findings import Kind, by_kind
 from pwd_data.checking.matching import shared_outlines
 from pwd_data.counting import NO_STAGE
@@ -25,12 +24,14 @@ _CROWNS = f"""SELECT shelf, total, label_id FROM (
         row_number() OVER (PARTITION BY shelf, name_id ORDER BY label_id * 2654435761 % 4294967296) AS turn
     FROM (
         SELECT l.id AS label_id, l.name_id,
-            iif(n.background, '{BACKGROUND}', coalesce(l.stage, n.stage, l.estimated_stage, '{NO_STAGE}')) AS shelf
+            CASE WHEN n.background THEN '{BACKGROUND}'
+                ELSE coalesce(l.stage, n.stage, l.estimated_stage, '{NO_STAGE}') END AS shelf
         FROM labels l JOIN names n ON n.id = l.name_id JOIN scenes s ON s.id = l.scene_id
         WHERE s.kind != 'mosaic'
             AND EXISTS (SELECT 1 FROM boxes b JOIN listed i ON i.id = image_id WHERE label_id = l.id)
     )) WHERE turn <= {SHOWN} ORDER BY turn, name_id"""
-_BEST_VIEW = """SELECT i.file, i.split, iif(n.background, n.label, n.class_name), l.text,
+_BEST_VIEW = """SELECT i.file, i.split, CASE WHEN n.background THEN n.label ELSE n.class_name END,
+    (SELECT text FROM texts WHERE id = l.text_id),
     coalesce(l.stage, n.stage) IS NULL AND l.estimated_stage IS NOT NULL, b.xmin, b.ymin, b.xmax, b.ymax
     FROM labels l JOIN names n ON n.id = l.name_id JOIN boxes b ON b.label_id = l.id JOIN listed i ON i.id = b.image_id
     WHERE l.id = ? ORDER BY b.visible DESC, i.id"""
@@ -97,8 +98,8 @@ def pictured_leaks(store: Dataset, result: CheckResult) -> list[tuple[Leak, list
     pictured = []
     for leak in result.leak_details[:: max(1, len(result.leaks) // _LEAKS_SHOWN)][:_LEAKS_SHOWN]:
         first, second = (sample_named(store, file) for file in leak.images)
-        outlines = outline_shared_ground(first.path, second.path) if leak.shared else None
-        outlines = outlines or _outlines_by_position(first, second)
+        by_content = leak.alignment and shared_outlines(np.array(leak.alignment))
+        outlines = by_content or _outlines_by_position(first, second)
         pictured.append((leak, [image_figure(*shown) for shown in zip((first, second), outlines, strict=True)]))
     return pictured
 

@@ -9,9 +9,10 @@ from pwd_data.checking import check
 from pwd_data.counting import count
 from pwd_data.dataset import SPLITS, Dataset
 from pwd_data.errors import InputError
-from pwd_data.files import write_atomically
+from pwd_data.files import update_files
 from pwd_data.reporting import charts, galleries
 from pwd_data.reporting.maps import split_maps
+from pwd_data.staging import stage
 
 _MARK = '<meta name="generator" content="pwd-data report">'
 
@@ -46,7 +47,7 @@ def report(dataset: Path | str = "dataset", output: Path | str | None = None, ov
         maps, sites = split_maps(store)
         page = environment.get_template("page.html").render(
             mark=_MARK,
-            title=store.root.resolve().name,
+            title=store.root.name,
             stats=count(store),
             histogram=charts.size_histogram(store),
             maps=maps,
@@ -58,7 +59,8 @@ def report(dataset: Path | str = "dataset", output: Path | str | None = None, ov
             leaks=galleries.pictured_leaks(store, checked),
             findings=galleries.pictured_findings(store, checked),
         )
-    write_atomically(file, page)
+    with stage([file]):
+        update_files({file: [page.encode()]})
     return ReportResult(file, checked.ok, len(checked.leaks), len(checked.faults), len(checked.warnings))
 
 

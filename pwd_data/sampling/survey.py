@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 import orjson
 
-from pwd_data.errors import InputError, UsageError
-from pwd_data.files import write_atomically
+from pwd_data.errors import UsageError
+from pwd_data.files import is_written, write_atomically
 from pwd_data.imagery.georeference import WGS84
 from pwd_data.imagery.jpeg import encode_jpeg
 from pwd_data.sampling.forest import Forest, paint_forest
+from pwd_data.staging import stage
 from pwd_data.windows import Window
 
 _SCENE_SIZE = (4224, 3200)  # eight by six tiles of the default size
@@ -47,18 +48,18 @@ def sample(folder: Path | str, seed: int = 0) -> SampleResult:
         stand = Window(1024 * (number % 2), 512 * (number // 2), 640, 640)
         forests.append(paint_forest(*_PHOTO_SIZE, first_seed + number + 1, _PHOTO_CROWNS, [stand]))
         files |= _photo_files(photo, forests[-1])
-    _save(files)
+    _save(scene, files)
     return SampleResult(scene, photos, sum(len(f.crowns) for f in forests), sum(len(f.confusers) for f in forests))
 
 
 def write_scene(path: Path, forest: Forest, corner: tuple[float, float] = _CORNER, gsd: float = _GSD) -> None:
     """Save a 16-bit B,G,R,NIR GeoTIFF in WGS84, and its boxes. `corner` is the top left longitude and latitude."""
-    _save(_scene_files(path, forest, corner, gsd))
+    _save(path, _scene_files(path, forest, corner, gsd))
 
 
 def write_photo(path: Path, forest: Forest) -> None:
     """Save a JPEG with no position, and its polygons."""
-    _save(_photo_files(path, forest))
+    _save(path, _photo_files(path, forest))
 
 
 def _scene_files(path: Path, forest: Forest, corner: tuple[float, float], gsd: float) -> dict[Path, bytes]:
@@ -109,10 +110,7 @@ def _labelme(image: Path, forest: Forest, shape_type: str) -> bytes:
     return orjson.dumps({"version": "5.5.0", "flags": {}, "shapes": shapes, **about}, option=orjson.OPT_INDENT_2)
 
 
-def _save(files: dict[Path, bytes]) -> None:
-    for path, content in files.items():
-        if path.exists() and path.read_bytes() != content:
-            raise InputError(path, "another file of this name is already there", "Name a new folder.")
-    for path, content in files.items():
-        if not path.exists():
-            write_atomically(path, content)
+def _save(output: Path, files: dict[Path, bytes]) -> None:
+    with stage([output]):
+        for path in [path for path, content in files.items() if not is_written(path, content)]:
+            write_atomically(path, files[path])

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pwd_data.dataset import BORDER, SPLITS, Dataset
+from pwd_data.dataset import Dataset
+from pwd_data.dataset.arrays import SPLIT_CODES, Tables
 from pwd_data.splitting.balance import SET_ASIDE, TEST, TRAIN, UNASSIGNED, VAL, Balance
 from pwd_data.splitting.carving import Carver
 from pwd_data.splitting.dealing import deal_regions
@@ -12,30 +13,41 @@ from pwd_data.splitting.ground import Ground
 from pwd_data.splitting.layout import Layout
 
 DEFAULT_RATIOS = (0.8, 0.1, 0.1)
-_NAMES = (*SPLITS, BORDER, None)
 _FEW_IMAGES = 300  # with so few, one block decides much, and trying several times is cheap
 
 
-def assign_splits(dataset: Dataset, keep_runs: bool = True, wishes: Mapping[str, str] | None = None) -> None:
+def assign_splits(dataset: Dataset, wishes: Mapping[str, str] | None = None) -> None:
     """Uses the ratios and seed that the dataset remembers. `wishes` give files a split where nothing leaks."""
-    if not dataset.db.execute("SELECT 1 FROM images WHERE split IS NULL").fetchone():
-        return
-    ground = Ground(dataset)
-    before = np.array([_NAMES.index(split) for split in ground.splits])
+    if dataset.db.execute("SELECT 1 FROM images WHERE split IS NULL").fetchall():
+        reassign(dataset, Ground(dataset), np.False_, wishes=wishes)
+
+
+def reassign(
+    dataset: Dataset,
+    ground: Ground,
+    released: np.ndarray | np.bool_,
+    keep_runs: bool = True,
+    wishes: Mapping[str, str] | None = None,
+) -> int:
+    """As `assign_splits`, taking the images marked in `released` to have none. Returns how many changed split."""
+    db, stored = dataset.db, np.array([SPLIT_CODES.index(split) for split in ground.splits])
+    before = np.where(released, UNASSIGNED, stored)
     free = before == UNASSIGNED
-    layout = Layout(ground, np.concatenate([ground.by_position(free), ground.by_content()]), keep_runs)
-    balance = Balance(ground, dataset.setting("ratios", DEFAULT_RATIOS))
+    if not free.any():
+        return 0
+    layout = Layout(ground, free, keep_runs)
+    balance = Balance(ground, Tables(dataset), dataset.setting("ratios", DEFAULT_RATIOS))
     wished = np.full(len(ground), UNASSIGNED)
     if wishes:
-        files = dict(dataset.db.execute("SELECT id, file FROM images"))
-        wished = np.array([_NAMES.index(wishes.get(files[image_id])) for image_id in ground.ids.tolist()])
+        files = dict(db.execute("SELECT id, file FROM images"))
+        wished = np.array([SPLIT_CODES.index(wishes.get(files[image_id])) for image_id in ground.ids.tolist()])
     after = _assign(before, wished, layout, balance, np.random.default_rng(dataset.setting("seed", 0)))
-    dataset.db.executemany(
-        "UPDATE images SET split = ? WHERE id = ?",
-        zip((_NAMES[split] for split in after[free]), ground.ids[free].tolist(), strict=True),
-    )
     # A model chose the trees that a crew visited, so scoring on them would flatter it.
-    dataset.db.execute("UPDATE images SET split = ? WHERE split != 'train' AND id IN (SELECT * FROM chips)", (BORDER,))
+    after[np.isin(ground.ids, db.execute("SELECT image_id FROM chips").fetchall()) & (after != TRAIN)] = SET_ASIDE
+    moved = after != stored
+    changes = zip((SPLIT_CODES[split] for split in after[moved].tolist()), ground.ids[moved].tolist(), strict=True)
+    db.executemany("UPDATE images SET split = ? WHERE id = ?", changes)
+    return int(moved.sum())
 
 
 def _assign(

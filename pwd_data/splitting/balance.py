@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from pwd_data import boxes
+from pwd_data.dataset.arrays import UNSTAGED, Tables
 from pwd_data.splitting.ground import Ground
-from pwd_data.stages import STAGES
 
-TRAIN, VAL, TEST, SET_ASIDE, UNASSIGNED = range(5)
+TRAIN, VAL, TEST, SET_ASIDE, UNASSIGNED = range(5)  # as in SPLIT_CODES
 _IMAGES, _TARGETS = 0, 1  # columns of the contents
 _MOST_CLASSES = 16
 # A split without images or targets is useless, so that outweighs any imbalance; train matters most, then val.
@@ -19,28 +19,19 @@ _FAIR_PART = np.array([(0.7, 0.5), (0.4, 0.25), (0.4, 0.25)])
 
 
 class Balance:
-    def __init__(self, ground: Ground, ratios: Sequence[float]) -> None:
+    def __init__(self, ground: Ground, tables: Tables, ratios: Sequence[float]) -> None:
         self.ratios = np.asarray(ratios, float)
-        rows = ground.db.execute(
-            "SELECT b.image_id, n.class_id, (b.xmax - b.xmin) * (b.ymax - b.ymin), "
-            "CASE coalesce(l.stage, n.stage) WHEN ? THEN 0 WHEN ? THEN 1 WHEN ? THEN 2 ELSE 3 END "
-            "FROM boxes b JOIN labels l ON l.id = b.label_id JOIN names n ON n.id = l.name_id "
-            "WHERE n.class_id IS NOT NULL",
-            STAGES,
-        )
-        table = np.fromiter(rows, np.dtype((float, 4)))
-        table = table[np.isin(table[:, 0], ground.ids[ground.checked])]
-        image = ground.indices(table[:, 0])
+        is_ground = ~tables.images["mosaic"]
+        own = (is_ground & tables.images["checked"])[tables.box_image] & tables.box_is_target
+        image = (np.cumsum(is_ground) - 1)[tables.box_image[own]]
+        stages = np.where(tables.boxes["estimated"], UNSTAGED, tables.boxes["stage"])[own]
+        platforms = np.unique(tables.images["platform"][is_ground].astype(str), return_inverse=True)[1]
 
         def per_image(kinds: np.ndarray, images: np.ndarray = image) -> np.ndarray:
-            known, kinds = np.unique(kinds, return_inverse=True)
-            counts = np.zeros((len(ground), len(known)))
-            np.add.at(counts, (images, kinds), 1)
-            return counts
+            width = int(kinds.max(initial=0)) + 1
+            counts = np.bincount(images * width + kinds, minlength=len(ground) * width).reshape(-1, width)
+            return counts[:, counts.any(axis=0)]
 
-        platforms = np.empty(len(ground), object)
-        for scene in ground.scenes:
-            platforms[scene.images] = scene.platform
         targets = np.bincount(image, minlength=len(ground))
         counted = ground.checked if ground.checked.any() else ~ground.checked
         # Columns, the weight of their imbalance, and the cost of a split that has none.
@@ -49,10 +40,10 @@ class Balance:
             (targets[:, None], 1.5, _VITAL),
             ((ground.checked & (targets == 0))[:, None], 0.1, 0.3),
             (~counted[:, None], 0.5, 0.05),
-            (per_image(np.minimum(table[:, 1], _MOST_CLASSES)), 0.6, 0.2),
-            (per_image(boxes.size_classes(table[:, 2])), 0.3, 0.01),
-            (per_image(table[:, 3]), 0.3, 0.02),
-            (per_image(platforms[counted].astype(str), np.flatnonzero(counted)), 0.6, 0.2),
+            (per_image(np.minimum(tables.boxes["class_id"][own], _MOST_CLASSES)), 0.6, 0.2),
+            (per_image(boxes.size_classes(boxes.areas(tables.boxes["box"])[own])), 0.3, 0.01),
+            (per_image(stages), 0.3, 0.02),
+            (per_image(platforms[counted], np.flatnonzero(counted)), 0.6, 0.2),
         ]
         self.contents = np.hstack([columns for columns, _, _ in groups]).astype(float)  # (images, kinds)
         self.total = self.contents.sum(axis=0)

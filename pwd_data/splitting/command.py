@@ -11,7 +11,7 @@ from pwd_data.counting import Stats, count, warn_of_gaps
 from pwd_data.dataset import SPLITS, Dataset
 from pwd_data.dataset.writing import drop_stale_mosaics
 from pwd_data.errors import UsageError
-from pwd_data.splitting.assigning import assign_splits
+from pwd_data.splitting.assigning import reassign
 from pwd_data.splitting.ground import Ground, components
 from pwd_data.splitting.grouping import group_scenes
 
@@ -49,12 +49,8 @@ def split(
                 store.remember(key, value)
         group_scenes(store, group_by, must_match=True)
         ground = Ground(store)
-        released = ground.ids[_leaking(ground)] if repair else ground.ids
-        store.db.executemany("UPDATE images SET split = NULL WHERE id = ?", zip(released.tolist(), strict=True))
-        assign_splits(store, keep_runs=not repair)
+        moved = reassign(store, ground, _leaking(ground) if repair else np.True_, keep_runs=not repair)
         drop_stale_mosaics(store)
-        now = dict(store.db.execute("SELECT id, split FROM images"))
-        moved = sum(now[image] != old for image, old in zip(ground.ids.tolist(), ground.splits, strict=True))
         stats = count(store)
         warn_of_gaps(store, stats)
     return SplitResult(moved, stats)

@@ -1,8 +1,7 @@
 """Which images show the same ground."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,19 +9,19 @@ from pwd_data import boxes
 from pwd_data.dataset import Dataset
 
 _METRES_PER_RADIAN = 6_371_000
+_MITRE_REACH = 3  # margins, which no corner of a widened footprint goes beyond
 NO_PAIRS = np.empty((0, 2), np.int64)
 
 
-@dataclass(frozen=True)
-class GroundScene:
+class GroundScene(NamedTuple):
     id: int
     source: str
-    size: tuple[int, int]
+    short_side: int
+    long_side: int
     place: str | None
     accuracy: float | None
     digest: str | None
     group: str | None
-    platform: str
     images: np.ndarray  # indices into Ground's arrays
 
 
@@ -31,25 +30,26 @@ class Ground:
 
     def __init__(self, dataset: Dataset) -> None:
         self.db = dataset.db
-        rows = self.db.execute(
-            "SELECT i.id, scene_id, checked, x, y, x + window_width, y + window_height, split, footprint "
-            "FROM images i JOIN scenes s ON s.id = scene_id WHERE kind != 'mosaic' ORDER BY i.id"
-        ).fetchall()
+        with dataset.unchanging():
+            rows = self.db.execute(
+                "SELECT i.id, scene_id, checked, x, y, x + window_width, y + window_height, split, footprint "
+                "FROM images i CROSS JOIN scenes s ON s.id = scene_id WHERE kind != 'mosaic' ORDER BY i.id"
+            ).fetchall()
+            scenes = self.db.execute(
+                "SELECT id, source, min(width, height), max(width, height), place, accuracy, digest, ground "
+                "FROM scenes ORDER BY id"
+            ).fetchall()
         table = np.array([row[:7] for row in rows], float).reshape(-1, 7)
         self.ids, self.scene_ids = table[:, :2].T.astype(np.int64)
         self.checked, self.windows = table[:, 2] > 0, table[:, 3:]
         self.splits: list[str | None] = [row[7] for row in rows]
         self.footprints = np.frombuffer(b"".join(row[8] or bytes(64) for row in rows), "<f8").reshape(-1, 4, 2)
-        members = defaultdict(list)
-        for index, row in enumerate(rows):
-            members[row[1]].append(index)
-        scenes = self.db.execute(
-            "SELECT id, source, width, height, place, accuracy, digest, ground, platform FROM scenes ORDER BY id"
-        )
+        order, keys = np.argsort(self.scene_ids, kind="stable"), [row[0] for row in scenes]
+        starts, ends = (np.searchsorted(self.scene_ids[order], keys, side).tolist() for side in ("left", "right"))
         self.scenes = [
-            GroundScene(key, source, (width, height), place, accuracy, digest, group, platform, np.array(members[key]))
-            for key, source, width, height, place, accuracy, digest, group, platform in scenes
-            if key in members
+            GroundScene._make((*row, order[start:end]))
+            for row, start, end in zip(scenes, starts, ends, strict=True)
+            if start < end
         ]
 
     def __len__(self) -> int:
@@ -107,14 +107,22 @@ class Ground:
             margins = np.repeat([scene.accuracy or 0.0 for scene in scenes], [len(scene.images) for scene in scenes])
             if place == "earth":
                 margins /= _METRES_PER_RADIAN * np.cos(np.radians(self.footprints[images, 0, 1]))
-            hulls = shapely.convex_hull(shapely.linestrings(self.map_corners(images, place)))
-            shapes = shapely.buffer(hulls, margins, join_style="mitre", mitre_limit=2)
+            corners = self.map_corners(images, place)
+            # Exact shapes are costly, so they are made only where bounding boxes of two scenes meet.
+            reach = _MITRE_REACH * margins[:, None]
+            bounds = shapely.box(*(corners.min(axis=1) - reach).T, *(corners.max(axis=1) + reach).T)
+            tree, shapes = shapely.STRtree(bounds), np.full(len(images), None)
             asked = np.flatnonzero(among[images])
-            tree = shapely.STRtree(shapes)
             for chunk in np.array_split(asked, len(asked) // 10_000 + 1):
-                found, other = tree.query(shapes[chunk], predicate="intersects")
-                pairs = images[np.column_stack([chunk[found], other])]
-                yield pairs[self.scene_ids[pairs[:, 0]] != self.scene_ids[pairs[:, 1]]]
+                found, other = tree.query(bounds[chunk])
+                pairs = np.column_stack([chunk[found], other])
+                first, second = images[pairs].T
+                pairs = pairs[(self.scene_ids[first] != self.scene_ids[second]) & ((first < second) | ~among[second])]
+                new = np.unique(pairs[shapely.is_missing(shapes[pairs])])
+                hulls = shapely.convex_hull(shapely.linestrings(corners[new]))
+                shapes[new] = shapely.buffer(hulls, margins[new], join_style="mitre", mitre_limit=2)
+                shapely.prepare(shapes[new])
+                yield images[pairs[shapely.intersects(*shapes[pairs].T)]]
 
 
 def overlapping_pairs(dataset: Dataset) -> np.ndarray:

@@ -23,16 +23,17 @@ def group_scenes(dataset: Dataset, pattern: str | None, must_match: bool = False
         return
     text = dataset.setting("group_by") if pattern is None else pattern
     compiled = compile_pattern(text)
-    rows = dataset.db.execute("SELECT id, source FROM scenes WHERE kind != 'mosaic'").fetchall()
-    groups = [_group(compiled, PurePath(source)) if text else None for _, source in rows]
-    unmatched = [PurePath(source).name for (_, source), group in zip(rows, groups, strict=True) if group is None]
+    rows = dataset.db.execute("SELECT id, source, ground FROM scenes WHERE kind != 'mosaic'").fetchall()
+    groups = [_group(compiled, PurePath(source)) if text else None for _, source, _ in rows]
+    unmatched = [PurePath(source).name for (_, source, _), group in zip(rows, groups, strict=True) if group is None]
     if text and unmatched:
         message = f"--group-by '{text}' does not match {len(unmatched)} of {len(rows)} names, such as {unmatched[0]}."
         if must_match and len(unmatched) == len(rows):
             raise UsageError(message)
         log.warning("%s Those are split by position or in runs.", message)
     dataset.remember("group_by", text)
-    dataset.db.executemany("UPDATE scenes SET ground = ? WHERE id = ?", zip(groups, (r[0] for r in rows), strict=True))
+    changes = [(group, key) for (key, _, old), group in zip(rows, groups, strict=True) if group != old]
+    dataset.db.executemany("UPDATE scenes SET ground = ? WHERE id = ?", changes)
 
 
 def _group(pattern: re.Pattern[str], source: PurePath) -> str | None:

@@ -160,7 +160,9 @@ def test_a_sources_own_split_is_kept_until_split_is_run(published, images):
 def test_repair_moves_only_what_leaks(published, images):
     before = {Path(image.source).stem: image for image in images()}
     with Dataset.edit() as dataset:
-        dataset.db.execute("INSERT INTO links VALUES (?, ?)", (before["p04"].id, before["p05"].id))
+        dataset.db.execute(
+            "INSERT INTO links VALUES (?, ?, 1, ?)", (before["p04"].id, before["p05"].id, np.eye(2, 3).tobytes())
+        )
     split(repair=True)
     after = {Path(image.source).stem: image.split for image in images()}
     assert after.pop("p04") == after.pop("p05") != "border"
@@ -193,3 +195,11 @@ def test_too_little_ground_is_said(make, pwd_data):
 @pytest.mark.parametrize("ratios", ["0.8,0.3,0.1", "0,0.5,0.5", "1", "a,b", "nan,0,0", "1.2,-0.2,0"])
 def test_impossible_ratios(pwd_data, ratios):
     assert "--ratios" in pwd_data("split", "--ratios", ratios, code=2).err
+
+
+def test_split_says_how_many_trees_it_leaves_between_splits(make, pwd_data):
+    make.image("a.png", 500, 500, make.crowns(500, 500, 200))
+    tile("a.png", size=64)
+    outcome = pwd_data("split", "--seed", 5, "--json")
+    lost = outcome.json["stats"]["labels"]["left_out"]["only on tiles between two splits"]
+    assert f"between two splits: {lost}." in outcome.err

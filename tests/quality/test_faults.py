@@ -84,3 +84,37 @@ def test_a_dataset_with_no_labels_is_sound(pwd_data, photo, forest):
     photo("a", forest.rgb[:100, :100], checked=False)
     pwd_data("tile", "source")
     assert check().ok
+
+
+def differences():
+    return [(each.image, each.message) for each in check().warnings if each.kind == "labelled_differently"]
+
+
+@pytest.mark.parametrize(
+    ("in_second", "found"),
+    [
+        ([("sick", (22, 98, 62, 141))], []),
+        ([], [("source/b.jpg", '"sick" in source/a.jpg has no box here.')]),
+        ([("dead", (20, 100, 60, 140))], [("source/b.jpg", '"sick" in source/a.jpg is "dead" here.')]),
+        (
+            [("sick", (20, 100, 60, 140)), ("sick", (20, 300, 60, 340)), ("sick", (200, 300, 240, 340))],
+            [("source/a.jpg", '"sick" in source/b.jpg has no box here.')],
+        ),
+    ],
+)
+def test_overlapping_images_that_are_labelled_differently(pwd_data, photo, forest, in_second, found):
+    photo("train/a", forest.rgb[:480, :480], ("sick", (404, 100, 444, 140)), ("sick", (360, 200, 400, 240)))
+    photo("train/b", forest.rgb[:480, 384:864], *in_second)
+    pwd_data("convert", "source")
+    assert differences() == found == differences()  # the second time from the stored comparison
+
+
+@pytest.mark.parametrize("in_second", [[], [("sick", (20, 100, 60, 140))]])
+def test_tiles_of_one_scene_that_were_drawn_on_differently(pwd_data, photo, forest, here, in_second):
+    photo("big", forest.rgb[:640, :1152], checked=False)
+    pwd_data("tile", "source")
+    first, second = sorted((here / "dataset/images").rglob("*.jpg"))
+    for tile, labels in ((first, [("sick", (532, 100, 572, 140))]), (second, in_second)):
+        photo("drawn", GROUND, *labels).with_suffix(".json").rename(tile.with_suffix(".json"))
+    pwd_data("convert", "dataset/images")
+    assert [image for image, _ in differences()] == ([] if in_second else [f"big/{second.name}"])

@@ -45,7 +45,7 @@ def test_writing_again_is_fine_but_another_file_is_never_replaced(here):
     write_photo(here / "a.jpg", stand)
     write_photo(here / "a.jpg", stand)
     (here / "b.json").write_text("mine")
-    with pytest.raises(InputError, match="already there"):
+    with pytest.raises(InputError, match="other content"):
         write_photo(here / "b.jpg", stand)
     assert (here / "b.json").read_text() == "mine" and not (here / "b.jpg").exists()
 

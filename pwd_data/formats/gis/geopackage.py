@@ -23,9 +23,11 @@ from pwd_data.imagery.georeference import WGS84
 
 _FIELDS = ("label", "stage", "estimated_stage", "split", "source", "text")
 _LABELS = """
-    SELECT l.xmin, l.ymin, l.xmax, l.ymax, l.polygons, n.background, iif(n.background, n.label, n.class_name),
-        coalesce(l.stage, n.stage), iif(coalesce(l.stage, n.stage) IS NULL, l.estimated_stage, NULL),
-        (SELECT min(i.split) FROM boxes b JOIN listed i ON i.id = b.image_id WHERE b.label_id = l.id), ?, l.text
+    SELECT l.xmin, l.ymin, l.xmax, l.ymax, l.polygons, n.background,
+        CASE WHEN n.background THEN n.label ELSE n.class_name END, coalesce(l.stage, n.stage),
+        CASE WHEN coalesce(l.stage, n.stage) IS NULL THEN l.estimated_stage END,
+        (SELECT min(i.split) FROM boxes b JOIN listed i ON i.id = b.image_id WHERE b.label_id = l.id), ?,
+        (SELECT text FROM texts WHERE id = l.text_id)
     FROM labels l JOIN names n ON n.id = l.name_id WHERE l.scene_id = ? ORDER BY l.id
 """
 _SAME_TREE_SHARE = 0.6

@@ -1,21 +1,24 @@
 """Opening rasters through GDAL with the toolkit's settings."""
 
+import textwrap
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.env import get_gdal_config, set_gdal_config
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from pwd_data.errors import InputError
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
-CACHE_BYTES = 32 * 2**20
+CACHE_BYTES = 24 * 2**20  # for each open raster
+COPY_REMEDY = "Copy it again, or export it as a GeoTIFF or JPEG."
 _SETTINGS = {
     # Look for sidecar files by name: listing a folder of thousands for each image is slow.
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
@@ -35,39 +38,29 @@ class _SmallCache:
         self._lock, self._readers, self._before = threading.Lock(), 0, 0
 
     def __enter__(self) -> None:
+        self._count(1)
+
+    def __exit__(self, *_: object) -> None:
+        self._count(-1)
+
+    def _count(self, change: int) -> None:
         with self._lock:
             if not self._readers:
                 self._before = get_gdal_config("GDAL_CACHEMAX")
-                set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)
-            self._readers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._readers -= 1
-            if not self._readers:
-                set_gdal_config("GDAL_CACHEMAX", self._before)
+            self._readers += change
+            set_gdal_config("GDAL_CACHEMAX", self._readers * CACHE_BYTES or self._before)
 
 
 _small_cache = _SmallCache()
 
 
 @contextmanager
-def open_raster(path: Path) -> Iterator[DatasetReader]:
-    """The open raster. GDAL's failures, also while reading inside the block, become InputError."""
+def open_with(drivers: Sequence[str], name: str, path: Path) -> Iterator[DatasetReader]:
+    """What GDAL knows as `name`, open. Its failures, also while reading inside the block, become errors of `path`."""
     try:
-        with _small_cache, rasterio.Env(**_SETTINGS), rasterio.open(path) as raster:
-            if raster.count == 0:
-                raise InputError(path, "it holds no image bands", "Export the layer that you want as a GeoTIFF.")
-            if raster.driver == "VRT":
-                _check_members(path, raster.files)
+        # rasterio.open takes only one driver.
+        with _small_cache, rasterio.Env(**_SETTINGS), DatasetReader(name, driver=list(drivers)) as raster:
             yield raster
-    except RasterioError as error:
-        cause = f"it is not an image, or is damaged or cut short ({error.__cause__ or error})"
-        raise InputError(path, cause, "Copy it again, or export it as a GeoTIFF or JPEG.") from error
-
-
-def _check_members(path: Path, members: list[str]) -> None:
-    # GDAL would leave a missing sheet blank.
-    for member in members:
-        if not Path(member).exists():
-            raise InputError(path, f"it needs {member}, which is not a file here", "Restore it or build the VRT again.")
+    except (RasterioError, CPLE_BaseError, CRSError, UnicodeError) as error:
+        detail = textwrap.shorten(str(error.__cause__ or error), 300)
+        raise InputError(path, f"it is not an image, or is damaged or cut short ({detail})", COPY_REMEDY) from error

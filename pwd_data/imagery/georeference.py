@@ -64,12 +64,14 @@ def _to_wgs84(crs: str) -> Any:
     return Transformer.from_crs(crs, WGS84, always_xy=True)
 
 
-def read_georeference(raster: "DatasetReader") -> Georeference | None:
+def read_georeference(raster: "DatasetReader", path: Path) -> Georeference | None:
     """From the raster's transform, else approximately from its control points or RPC model."""
     from rasterio.transform import RPCTransformer
 
+    if not np.isfinite(raster.transform[:6]).all():
+        raise InputError(path, "its georeference is not made of numbers", "Georeference it again in a GIS.")
     if not raster.transform.is_identity and not raster.transform.is_degenerate:
-        crs = raster.crs or _projection_file(Path(raster.name))
+        crs = raster.crs or _projection_file(path)
         on_earth = crs and (crs.is_geographic or crs.is_projected)
         return Georeference(tuple(raster.transform)[:6], crs.to_wkt() if on_earth else None)
     points, crs = raster.gcps

@@ -10,7 +10,6 @@ from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.io import DatasetReader
 from rasterio.windows import Window as RasterWindow
 
-from pwd_data.errors import InputError
 from pwd_data.imagery.rendering import Rendering, choose_bands, fit_stretch
 
 _FILL_VALUES = (0, -9999, -32767, -32768, 65535)  # in every band they are a border, whether or not the file says so
@@ -25,13 +24,21 @@ class BandReader:
 
     bands: tuple[int, ...]
     alpha: int | None
+    has_mask: bool
+    nodata: float | None
+    is_float: bool
+    has_palette: bool
+
+    @property
+    def marks_gaps(self) -> bool:
+        return bool(self.alpha) or self.has_mask or self.nodata is not None or self.is_float
 
     def read(
-        self, raster: DatasetReader, window: RasterWindow, shape: tuple[int, int] | None = None
+        self, raster: DatasetReader, window: RasterWindow, shape: tuple[int, ...] | None = None
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """(3, height, width) values, resampled to `shape` if given, and where they are valid (None: everywhere)."""
         method = Resampling.average if shape and shape[1] < window.width else Resampling.bilinear
-        if raster.colorinterp[0] == ColorInterp.palette:
+        if self.has_palette:
             method = Resampling.nearest
         wanted = [*self.bands, self.alpha] if self.alpha else list(self.bands)
         size = (len(wanted), *shape) if shape else None
@@ -39,13 +46,13 @@ class BandReader:
         planes, tests = values[:3], []
         if self.alpha:
             tests.append(values[3] != 0)
-        elif raster.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+        elif self.has_mask:
             tests.append(raster.read_masks(1, window=window, out_shape=shape) != 0)
-        if raster.nodata is not None:
+        if self.nodata is not None:
             # One band at the nodata value is just a dark or bright colour.
             with np.errstate(over="ignore"):
-                tests.append((planes != _as_value(raster.nodata, planes.dtype)).any(axis=0))
-        if planes.dtype.kind == "f":
+                tests.append((planes != _as_value(self.nodata, planes.dtype)).any(axis=0))
+        if self.is_float:
             tests.append(np.isfinite(planes).all(axis=0))
         return planes, np.logical_and.reduce(tests) if tests else None
 
@@ -55,40 +62,42 @@ def _as_value(nodata: float, dtype: np.dtype) -> float:
     return int(nodata) if dtype.kind != "f" and float(nodata).is_integer() else nodata
 
 
-def settle_bands(path: Path, raster: DatasetReader, asked: Sequence[int] | None) -> tuple[BandReader, Rendering]:
-    if "complex" in raster.dtypes[0] or len(set(raster.dtypes)) > 1:
-        cause = f"bands of type {', '.join(sorted(set(raster.dtypes)))} cannot be shown together"
-        raise InputError(path, cause, "Export the optical bands with one ordinary data type.")
-    is_8_bit = raster.dtypes[0] == "uint8"
-    alpha = _alpha_band(raster)
+def settle_bands(
+    path: Path, raster: DatasetReader, blocks: tuple[int, int], asked: Sequence[int] | None
+) -> tuple[BandReader, Rendering]:
+    """How to read and show the raster. `blocks` is the shape of what is decoded together."""
+    dtype, alpha = raster.dtypes[0], _alpha_band(raster, blocks)
     descriptions = raster.descriptions[: -1 if alpha and not asked else None]
-    bands, reason = choose_bands(path, descriptions, is_8_bit, asked)
-    reader = BandReader(bands, alpha)
-    if raster.colorinterp[0] == ColorInterp.palette:
+    bands, reason = choose_bands(path, descriptions, dtype == "uint8", asked)
+    has_mask = raster.mask_flag_enums[0] == [MaskFlags.per_dataset]
+    has_palette = raster.colorinterp[0] == ColorInterp.palette and dtype in ("uint8", "uint16")
+    reader = BandReader(bands, alpha, has_mask, raster.nodata, dtype.startswith("float"), has_palette)
+    if has_palette:
         return reader, Rendering(bands, "colour table")
-    if is_8_bit:
+    if dtype == "uint8":
         return reader, Rendering(bands, reason)
-    return reader, Rendering(bands, reason, *fit_stretch(_valid_sample(raster, reader)))
+    return reader, Rendering(bands, reason, *fit_stretch(_valid_sample(raster, blocks, reader)))
 
 
-def _alpha_band(raster: DatasetReader) -> int | None:
+def _alpha_band(raster: DatasetReader, blocks: tuple[int, int]) -> int | None:
     """The last band, if it is tagged as transparency and looks like it: near-infrared often carries that tag."""
     if raster.count < 2 or raster.colorinterp[-1] != ColorInterp.alpha:
         return None
     if raster.dtypes[0] == "uint8" and raster.driver != "GTiff":
         return raster.count
-    values = np.concatenate([raster.read(raster.count, window=w).ravel() for w in _spread(raster, _SAMPLE_PIXELS // 4)])
+    windows = _spread(raster, blocks, _SAMPLE_PIXELS // 4)
+    values = np.concatenate([raster.read(raster.count, window=window).ravel() for window in windows])
     opaque = values.max()
     is_mask = opaque in (0, 1, 255, 65535) and np.mean((values == 0) | (values == opaque)) > 0.9
     return raster.count if is_mask else None
 
 
-def _valid_sample(raster: DatasetReader, reader: BandReader) -> np.ndarray:
+def _valid_sample(raster: DatasetReader, blocks: tuple[int, int], reader: BandReader) -> np.ndarray:
     """(3, n) valid values from all over the scene. Looks more closely while it finds mostly nodata."""
     budget = _SAMPLE_PIXELS
     while True:
         parts, found = [], 0
-        windows = list(_spread(raster, budget))
+        windows = list(_spread(raster, blocks, budget))
         for window in windows:
             planes, valid = reader.read(raster, window)
             is_fill = (planes == planes[0]).all(axis=0) & (np.isin(planes[0], _FILL_VALUES) | (planes[0] < -1e30))
@@ -102,9 +111,9 @@ def _valid_sample(raster: DatasetReader, reader: BandReader) -> np.ndarray:
         budget *= 16
 
 
-def _spread(raster: DatasetReader, pixels: int) -> Iterator[RasterWindow]:
+def _spread(raster: DatasetReader, blocks: tuple[int, int], pixels: int) -> Iterator[RasterWindow]:
     """Windows on an even grid that hold about `pixels`. They follow the file's blocks, which are decoded whole."""
-    block_height, block_width = raster.block_shapes[0]
+    block_height, block_width = blocks
     height = min(block_height, max(1, 2**18 // block_width))
     columns, rows = math.ceil(raster.width / block_width), math.ceil(raster.height / height)
     share = min(1.0, max(pixels / (raster.width * raster.height), 36 / (columns * rows)))

@@ -17,6 +17,7 @@ from pwd_data.windows import Window
 MAX_SCENE_SIDE = 500_000
 MAX_SCENE_PIXELS = 50_000_000_000
 MAX_ENLARGEMENT = 20
+_BORDER_NOISE = 2  # how far JPEG moves a flat black or white
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,17 @@ class Tile(NamedTuple):
 class Scene(ABC):
     """An image as upright 8-bit RGB. It holds no open file, so it can be sent to any worker.
 
-    `width`, `height` and windows count pixels after resampling; `frame` is the source's own grid.
+    `width`, `height` and windows count pixels after resampling; `frame` is the source's own grid. `files` are all
+    that its pixels come from: `path`, then any sheets and masks.
     """
 
-    def __init__(self, path: Path, frame: Frame, rendering: Rendering) -> None:
-        self.path, self.frame, self.rendering = path, frame, rendering
+    def __init__(self, files: tuple[Path, ...], frame: Frame, rendering: Rendering) -> None:
+        self.path, self.files, self.frame, self.rendering = files[0], files, frame, rendering
         self.width, self.height = frame.width, frame.height
         place = frame.georeference
         self.source_pixel_m = place.pixel_size_m(frame.width / 2, frame.height / 2) if place else None
         if self.source_pixel_m and not all(0 < side < math.inf for side in self.source_pixel_m):
-            raise InputError(path, "its coordinates are impossible in its CRS", "Assign the right CRS in a GIS.")
+            raise InputError(self.path, "its coordinates are impossible in its CRS", "Assign the right CRS in a GIS.")
         self._refuse_if_too_large()
 
     @property
@@ -75,17 +77,37 @@ class Scene(ABC):
         self._refuse_if_too_large()
 
     def _refuse_if_too_large(self) -> None:
-        if max(self.width, self.height) > MAX_SCENE_SIDE or self.width * self.height > MAX_SCENE_PIXELS:
-            cause = (
-                f"{self.width}×{self.height} pixels is past the limit of {MAX_SCENE_SIDE:,} a side "
-                f"and {MAX_SCENE_PIXELS // 10**9} gigapixels"
-            )
-            raise InputError(self.path, cause, "Cut it into sheets first.")
+        check_size(self.path, self.width, self.height)
 
     def pieces(self, windows: Sequence[Window], workers: int) -> list[list[Window]]:
         """Group windows, given row by row, into pieces that can each be `read` alone without much repeated decoding."""
         return [list(windows)] if windows else []
 
-    @abstractmethod
     def read(self, windows: Sequence[Window]) -> Iterator[Tile]:
-        """The tiles of one piece, in order, without those that have no valid pixel. Raises InputError on damage."""
+        """The tiles of one piece, in order, without those that show nothing. Raises InputError on damage."""
+        for tile in self._tiles(windows):
+            if tile.valid is not None and not tile.valid.any():
+                continue
+            if tile.window[2:] == (self.width, self.height) or not _is_blank(tile):
+                yield tile
+
+    @abstractmethod
+    def _tiles(self, windows: Sequence[Window]) -> Iterator[Tile]:
+        """The tile of every window."""
+
+
+def _is_blank(tile: Tile) -> bool:
+    """Whether it is black or white throughout, as only a border is that the file does not declare."""
+    for step in (32, 1):  # the first look settles it for nearly every tile of ground
+        pixels = tile.pixels[::step, ::step]
+        if tile.valid is not None:
+            pixels = pixels[tile.valid[::step, ::step]]
+        if pixels.max(initial=0) > _BORDER_NOISE and pixels.min(initial=255) < 255 - _BORDER_NOISE:
+            return False
+    return True
+
+
+def check_size(path: Path, width: int, height: int) -> None:
+    if max(width, height) > MAX_SCENE_SIDE or width * height > MAX_SCENE_PIXELS:
+        limits = f"{MAX_SCENE_SIDE:,} a side and {MAX_SCENE_PIXELS // 10**9} gigapixels"
+        raise InputError(path, f"{width}×{height} pixels is past the limit of {limits}", "Cut it into sheets first.")

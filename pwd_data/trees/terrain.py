@@ -81,7 +81,7 @@ def _read_dem(dem: Path, pose: Pose, reach: float) -> np.ndarray:
     from rasterio import Affine, band
     from rasterio.warp import Resampling, reproject
 
-    from pwd_data.imagery.gdal import open_raster
+    from pwd_data.imagery.raster_file import open_raster
     from pwd_data.imagery.georeference import WGS84
 
     edge = reach * _NODES / (_NODES - 1)

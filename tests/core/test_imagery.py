@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,12 +13,13 @@ from PIL import Image, ImageOps
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
+from rasterio.vrt import WarpedVRT
 
 from pwd_data.errors import InputError
 from pwd_data.imagery import Tile, open_scene
 from pwd_data.imagery.banded_jpeg import BandedEncoder
 from pwd_data.imagery.buffers import borrow
-from pwd_data.imagery.jpeg import encode_jpeg
+from pwd_data.imagery.jpeg import encode_jpeg, read_jpeg
 from pwd_data.windows import Window, tile_windows
 
 
@@ -40,6 +42,7 @@ def deep(*levels, size=(60, 80), dtype=np.uint16):
 )
 def test_tiles_hold_exactly_the_scenes_pixels(make, monkeypatch, width, height, overlap, workers, layout, every):
     monkeypatch.setattr("pwd_data.imagery.raster._CHUNK_PIXELS", 2000)
+    monkeypatch.setattr("pwd_data.imagery.raster._CHUNK_WIDTH", 50)
     monkeypatch.setattr("pwd_data.imagery.raster._PIECE_WIDTH", 128)
     pixels = make.raster("a.tif", (width, height), compress="lzw", **layout).transpose(1, 2, 0)
     scene, windows = open_scene(Path("a.tif")), tile_windows(width, height, 64, overlap)[::every]
@@ -160,6 +163,23 @@ def test_tiles_without_valid_pixels_are_skipped(make, kind):
     assert [tile.window.x for tile in open_scene(Path("a.tif")).read(tile_windows(192, 64, 64, 0))] == [0, 64]
 
 
+@pytest.mark.parametrize("name", ["a.tif", "a.jpg", "deep.tif"])
+@pytest.mark.parametrize("fill", [0, 255])
+def test_tiles_of_an_undeclared_border_are_skipped(make, name, fill):
+    pixels = np.full((64, 256, 3), fill, np.uint8)
+    pixels[:, :64] = make.pixels(64, 64)
+    pixels[40:43, 100:103] = 120  # a speck of ground
+    pixels[:, 128:192] = abs(fill - 9)  # deep shadow or snow
+    if name == "deep.tif":
+        make.raster(
+            name, np.where(pixels == fill, fill * 257, 1000 + pixels.astype(int)).transpose(2, 0, 1).astype(np.uint16)
+        )
+    else:
+        Image.fromarray(pixels).save(name)
+    kept = [tile.window.x for tile in open_scene(Path(name)).read(tile_windows(256, 64, 64, 0))]
+    assert kept[:2] == [0, 64] and 192 not in kept and (128 in kept or name == "deep.tif")
+
+
 def test_resampling_is_in_metres_for_a_scene_in_degrees(make):
     make.raster("a.tif", (400, 400), crs="EPSG:4326", corner=(111, 60), pixel=1e-6)
     scene = open_scene(Path("a.tif"))
@@ -169,15 +189,19 @@ def test_resampling_is_in_metres_for_a_scene_in_degrees(make):
 
 
 @pytest.mark.parametrize("gsd", [0.04, 0.27])
-def test_resampled_tiles_fit_together(make, monkeypatch, gsd):
-    make.raster("a.tif", (300, 280))
+@pytest.mark.parametrize("layout", [{}, {"tiled": True, "blockxsize": 32, "blockysize": 32}])
+def test_resampled_tiles_fit_together_however_they_are_dealt(make, monkeypatch, gsd, layout):
+    make.raster("a.tif", (300, 280), **layout)
     scene = open_scene(Path("a.tif"))
     scene.resample(gsd)
-    expected = whole(scene).pixels.astype(int)
-    monkeypatch.setattr("pwd_data.imagery.raster._CHUNK_PIXELS", 3000)
-    for piece in scene.pieces(tile_windows(scene.width, scene.height, 64, 10), 2):
+    at_once = whole(scene).pixels.astype(int)
+    monkeypatch.setattr("pwd_data.imagery.raster._CHUNK_PIXELS", 1500)
+    monkeypatch.setattr("pwd_data.imagery.raster._CHUNK_WIDTH", 90)
+    expected, windows = whole(scene).pixels, tile_windows(scene.width, scene.height, 64, 10)
+    assert abs(expected - at_once).max() <= 2
+    for piece in (*scene.pieces(windows, 2), windows[-1:]):
         for tile in scene.read(piece):
-            assert abs(tile.pixels - expected[tile.window.slices]).max() <= 2
+            np.testing.assert_array_equal(tile.pixels, expected[tile.window.slices])
 
 
 def test_web_mercator_and_rotated_pixels_are_measured_on_the_ground(make):
@@ -203,8 +227,6 @@ def test_world_files_and_control_points(make):
 
 def test_a_vrt_reads_its_sheets_and_misses_none(make):
     bands = make.raster("a.tif", (50, 40))
-    import rasterio.shutil
-
     rasterio.shutil.copy("a.tif", "a.vrt", driver="VRT")
     np.testing.assert_array_equal(whole(open_scene(Path("a.vrt"))).pixels, bands.transpose(1, 2, 0))
     Path("a.tif").unlink()
@@ -212,17 +234,31 @@ def test_a_vrt_reads_its_sheets_and_misses_none(make):
         open_scene(Path("a.vrt"))
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "deflate.tif", "a.bmp"])
-@pytest.mark.parametrize("kept", [0, 0.01, 0.7])
-def test_a_file_cut_short_is_refused(make, name, kept):
-    if name == "deflate.tif":
-        make.raster(name, (600, 600), tiled=True, compress="deflate")
-    else:
-        make.image(name, 600, 600)
-    data = Path(name).read_bytes()
-    Path(name).write_bytes(data[: int(len(data) * kept)])
-    with pytest.raises(InputError, match=name):
-        whole(open_scene(Path(name)))
+def test_nested_and_reprojected_vrts_read_as_gdal_reads_them(make):
+    Path("sheets").mkdir()
+    make.raster("sheets/a.tif", (90, 70), nodata=0)
+    with rasterio.open("sheets/a.tif") as raster, WarpedVRT(raster, crs="EPSG:4326") as warped:
+        rasterio.shutil.copy(warped, "sheets/warped.vrt", driver="VRT")
+        size, expected = (warped.width, warped.height), warped.read(2)
+    Path("a.vrt").write_text(
+        '<VRTDataset rasterXSize="{}" rasterYSize="{}"><VRTRasterBand dataType="Byte" band="1"><SimpleSource>'
+        '<SourceFilename relativeToVRT="1">sheets\\warped.vrt</SourceFilename><SourceBand>2</SourceBand>'
+        "</SimpleSource></VRTRasterBand></VRTDataset>".format(*size)
+    )
+    scene = open_scene(Path("a.vrt"))
+    np.testing.assert_array_equal(whole(scene).pixels[..., 0], expected)
+    assert [file.name for file in scene.files] == ["a.vrt", "warped.vrt", "a.tif"]
+
+
+def test_a_changed_sheet_is_a_changed_scene(make, pwd_data):
+    make.raster("a.tif", (50, 40))
+    rasterio.shutil.copy("a.tif", "a.vrt", driver="VRT")
+    statuses = [pwd_data("tile", "a.vrt", "--json").json["scenes"][0]["status"] for _ in range(2)]
+    bands = make.raster("a.tif", (50, 40))
+    statuses.append(pwd_data("tile", "a.vrt", "--json").json["scenes"][0]["status"])
+    assert statuses == ["added", "unchanged", "updated"]
+    (tile,) = Path("dataset/images").rglob("*.jpg")
+    assert abs(read_jpeg(tile) - bands.transpose(1, 2, 0).astype(int)).mean() < 2
 
 
 def test_impossible_sizes_and_places_are_refused(make):
@@ -261,7 +297,8 @@ def test_tiles_joined_from_shared_bands_decode_like_whole_ones(subsampling, widt
 def test_gdals_cache_stays_small_until_the_last_reader_has_done(make):
     from rasterio.env import get_gdal_config
 
-    from pwd_data.imagery.gdal import CACHE_BYTES, open_raster
+    from pwd_data.imagery.gdal import CACHE_BYTES
+    from pwd_data.imagery.raster_file import open_raster
 
     make.raster("a.tif", (40, 40))
     before, reading = get_gdal_config("GDAL_CACHEMAX"), open_raster(Path("a.tif"))

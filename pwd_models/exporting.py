@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import tempfile
 import warnings
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pwd_data.errors import InputError, UsageError
-from pwd_data.sampling import paint_forest
+from pwd_data.staging import stage
 from pwd_models.run import Run
 from pwd_models.runtimes import Dense, OnnxRuntime, OpenVinoRuntime, TorchRuntime, has_bf16, import_openvino
 
@@ -40,63 +39,74 @@ def export(
 ) -> ExportResult:
     """Write the best weights of ``run`` as ``onnx`` or ``openvino``, with a JSON file of what using them needs.
 
-    By default the files go to ``exports/`` in the run folder, where ``predict`` finds them. Raises InputError, and
-    writes nothing, if the exported model does not give PyTorch's results.
+    By default the files go to ``exports/`` in the run folder, where ``predict`` finds them. Files that are up to
+    date are left as they are. Raises InputError, and writes nothing, if the model does not give PyTorch's results.
     """
     if to not in SUFFIXES:
         raise UsageError(f"--to must be {' or '.join(SUFFIXES)}, not {to!r}.")
-    opened = Run.open(run)
-    path = Path(output) if output else kept_path(opened, to)
-    if path.suffix != SUFFIXES[to]:
+    if output and Path(output).suffix != SUFFIXES[to]:
         raise UsageError(f"The file for {to} must end in {SUFFIXES[to]}.")
-    for file in (path, _metadata_path(path), *[path.with_suffix(".bin")] * (to == "openvino")):
-        if output and file.exists() and not overwrite:
-            raise InputError(file, "it exists already", "Give another name, or --overwrite to replace it.")
-    return write_export(opened, to, path)
+    return export_once(Run.open(run), to, Path(output) if output else None, overwrite)
 
 
-def kept_path(run: Run, to: str) -> Path:
-    return run.folder / "exports" / f"model{SUFFIXES[to]}"
+def export_once(run: Run, to: str, output: Path | None = None, overwrite: bool = False) -> ExportResult:
+    path, description = output or _kept_path(run, to), _describe(run)
+    with stage([path], description["digest"], overwrite or not output) as staging:
+        if done := _read_export(path, description):
+            return done
+        staging.check([path, *_parts(path)])
+        with staging.drafting(path, _parts(path)) as draft:
+            checked = _write_checked(run, to, draft, description)
+            metadata = description | checked | {"sha256": _model_digest(draft)}
+            _metadata_path(draft).write_text(json.dumps(metadata, indent=2, ensure_ascii=False), encoding="utf-8")
+    return ExportResult(path, _metadata_path(path), **checked)
 
 
-def kept_precision(run: Run, to: str) -> str | None:
-    """The precision that the run's own export may use; None if it has none of these weights."""
-    path = kept_path(run, to)
+def kept_export(run: Run, to: str) -> ExportResult | None:
+    """The run's own export, if it is whole and of these weights."""
+    return _read_export(_kept_path(run, to), {"digest": digest_of(run)})
+
+
+def digest_of(run: Run) -> str:
+    """Stands for what the run's network computes."""
+    digest = hashlib.sha256(repr((version("pine-wilt-toolkit"), run.architecture, run.imagery.tile_size)).encode())
+    if run.best_weights.is_file():  # else loading the run says what to do
+        digest.update(run.best_weights.read_bytes())
+    return digest.hexdigest()
+
+
+def _read_export(path: Path, expected: dict[str, Any]) -> ExportResult | None:
     try:
         metadata = json.loads(_metadata_path(path).read_bytes())
-        return metadata["precision"] if metadata["digest"] == _digest(run) and path.is_file() else None
-    except (OSError, ValueError, KeyError):
-        return None
+        if all(metadata[key] == value for key, value in expected.items()) and metadata["sha256"] == _model_digest(path):
+            checked = {key: metadata[key] for key in ("box_difference_px", "score_difference", "precision")}
+            return ExportResult(path, _metadata_path(path), **checked)
+    except (OSError, ValueError, KeyError, TypeError):
+        pass
+    return None
 
 
-def write_export(run: Run, to: str, path: Path) -> ExportResult:
-    size = run.imagery.tile_size
+def _write_checked(run: Run, to: str, path: Path, description: dict[str, Any]) -> dict[str, Any]:
+    from pwd_data.sampling import paint_forest
+
+    size, precision = run.imagery.tile_size, "f32"
     # Painted crowns stir the network as real ones would, and need no dataset.
     tiles = [paint_forest(size, size, seed).rgb for seed in range(2)]
-    expected, metadata = TorchRuntime(run)(tiles), _describe(run)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        partial, precision = Path(folder, path.name), "f32"
-        try:
-            _write_model(run, to, partial, metadata)
-        except RuntimeError as error:
-            cause = f"its network cannot be exported ({str(error)[:200]})"
-            raise InputError(run.folder, cause, "Predict with --runtime torch, or train another backbone.") from error
-        exported = OnnxRuntime(partial) if to == "onnx" else OpenVinoRuntime(partial)
-        difference = _difference(expected, exported(tiles))
-        del exported  # it maps the file, which Windows then cannot move
-        if not np.all(difference <= _TOLERANCE):
-            cause = f"in {to}, boxes differ from PyTorch's by {difference[0]:.3g} px and scores by {difference[1]:.3g}"
-            raise InputError(run.folder, cause, "Predict with --runtime torch, or try another release of the runtime.")
-        if to == "openvino" and has_bf16():
-            is_exact = np.all(_difference(expected, OpenVinoRuntime(partial, "bf16")(tiles)) <= _BF16_TOLERANCE)
-            precision = "bf16" if is_exact else "f32"
-        text = json.dumps(metadata | {"precision": precision}, indent=2, ensure_ascii=False)
-        _metadata_path(partial).write_text(text, encoding="utf-8")
-        # The metadata goes last: it is what marks an export as complete.
-        for file in sorted(Path(folder).iterdir(), key=lambda file: file.suffix == ".json"):
-            file.replace(path.with_name(file.name))
-    return ExportResult(path, _metadata_path(path), float(difference[0]), float(difference[1]), precision)
+    expected = TorchRuntime(run)(tiles)
+    try:
+        _write_model(run, to, path, description)
+        exported = OnnxRuntime(path) if to == "onnx" else OpenVinoRuntime(path)
+    except RuntimeError as error:
+        cause = f"its network cannot be exported ({str(error)[:200]})"
+        raise InputError(run.folder, cause, "Check the free disk space, or predict with --runtime torch.") from error
+    boxes, scores = difference = _difference(expected, exported(tiles))
+    if not np.all(difference <= _TOLERANCE):
+        cause = f"in {to}, boxes differ from PyTorch's by {boxes:.3g} px and scores by {scores:.3g}"
+        raise InputError(run.folder, cause, "Predict with --runtime torch, or try another release of the runtime.")
+    if to == "openvino" and has_bf16():
+        is_exact = np.all(_difference(expected, OpenVinoRuntime(path, "bf16")(tiles)) <= _BF16_TOLERANCE)
+        precision = "bf16" if is_exact else "f32"
+    return {"box_difference_px": float(boxes), "score_difference": float(scores), "precision": precision}
 
 
 def _write_model(run: Run, to: str, path: Path, metadata: dict[str, Any]) -> None:
@@ -141,15 +151,20 @@ def _describe(run: Run) -> dict[str, Any]:
         "class_stages": run.class_stages,
         "threshold": run.threshold,
         "imagery": asdict(run.imagery),
-        "digest": _digest(run),
+        "digest": digest_of(run),
     }
 
 
-def _digest(run: Run) -> str:
-    release = version("pine-wilt-toolkit")
-    digest = hashlib.sha256(repr((release, run.architecture, run.imagery.tile_size)).encode())
-    digest.update(run.best_weights.read_bytes())
-    return digest.hexdigest()
+def _kept_path(run: Run, to: str) -> Path:
+    return run.folder / "exports" / f"model{SUFFIXES[to]}"
+
+
+def _parts(model: Path) -> list[Path]:
+    return [_metadata_path(model), *[model.with_suffix(".bin")] * (model.suffix == ".xml")]
+
+
+def _model_digest(model: Path) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in [model, *_parts(model)[1:]])).hexdigest()
 
 
 def _metadata_path(model: Path) -> Path:

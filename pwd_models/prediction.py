@@ -3,11 +3,12 @@
 import logging
 import math
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pwd_data import workers
 from pwd_data.errors import InputError, UsageError
 from pwd_data.files import as_paths
 from pwd_data.formats import LabelOptions
@@ -15,10 +16,12 @@ from pwd_data.imagery import Rendering
 from pwd_data.imagery.pose import PoseOptions
 from pwd_data.stages import stage_of
 from pwd_data.trees import (
+    Journal,
     ScanOptions,
     Survey,
+    TreeMap,
     TreeScore,
-    check_outputs,
+    claim_outputs,
     find_trees,
     open_survey,
     read_compartments,
@@ -27,11 +30,11 @@ from pwd_data.trees import (
     write_trees,
 )
 from pwd_data.trees.listing import parse_crs
-from pwd_data.trees.outputs import MAP_DRIVERS
 from pwd_data.trees.views import area_m2
+from pwd_data.trees.writers import MAP_DRIVERS
 from pwd_models.familiarity import announce, unlike_training
-from pwd_models.run import Imagery, Run
-from pwd_models.tile_detector import RUNTIMES, load_tile_detector
+from pwd_models.run import SETTINGS, Imagery, Run
+from pwd_models.tile_detector import RUNTIMES, choose_detector
 
 _MIN_OVERLAP = 32
 _POINT_CROWN_M = 4.0  # for true trees given as points, where the run knows no crown size in metres
@@ -78,15 +81,18 @@ def predict(
     encoding: str | None = None,
     runtime: str = "auto",
     overwrite: bool = False,
-    executor: Executor | None = None,
+    cluster: str | None = None,
 ) -> Prediction:
     """List each suspected tree of ``scenes``, files or folders, once, in every file of ``outputs``.
 
     ``run`` is by default the newest. The threshold, overlap, bands and ground resolution follow from it unless they
     are given. With ``truth``, the list is scored against those labels. An image that cannot be used is logged and
-    returned among the ``problems``, and the others go on.
+    returned among the ``problems``, and the others go on. ``cluster`` is the address of a Dask scheduler.
+
+    Finished work is kept in a hidden folder beside the first output until all is done, so that the same call goes
+    on where a stopped one ended.
     """
-    files, opened = list(dict.fromkeys(as_paths(outputs))), Run.open(run)
+    files, opened = list({path.resolve(): path for path in as_paths(outputs)}.values()), Run.open(run)
     threshold, imagery = opened.threshold if threshold is None else threshold, opened.imagery
     if not 0 < threshold <= 1:
         raise UsageError(f"--threshold must be above 0 and at most 1, not {threshold:g}.")
@@ -104,33 +110,39 @@ def predict(
         pose=replace(pose, crs=pose.crs or crs, encoding=pose.encoding or encoding),
         dem=dem,
     )
-    # Everything that can be refused is read before the long work starts.
-    check_outputs(files, compartments is not None, overwrite)
-    stands = read_compartments(compartments, compartment_field, crs, encoding) if compartments else None
-    maps = [file for file in files if file.suffix.lower() in MAP_DRIVERS]
-    survey = _usable(open_survey(as_paths(scenes), options), needs_positions=bool(maps) and maps == files)
-    true_labels = read_truth(survey, _with_crown_size(truth, imagery)) if truth else None
-    announce(opened, survey, options, threshold)
-
-    detector = load_tile_detector(opened, threshold, runtime, sum(len(plan.windows) for plan in survey.plans))
+    _spare_inputs(files, [compartments, pose.pos, *([*truth.labels, truth.area] if truth else [])])
     classes = {
         name: stage or stage_of(name) for name, stage in zip(opened.class_names, opened.class_stages, strict=True)
     }
+    maps = [file for file in files if file.suffix.lower() in MAP_DRIVERS]
     has_page = any(file.suffix.lower() == ".html" for file in files)
-    found = find_trees(survey, detector, classes, crs, has_page, executor)
-    problems = found.problems + (found.no_position if maps else [])
-    if len(found.no_position) == len(found.views):  # an empty list would say that the forest is healthy
-        files = [file for file in files if file not in maps and found.views]
-    for problem in problems:
-        log.error("%s", problem)
-    if found.no_position and not maps:
-        first = found.no_position[0]
-        log.warning("%d images give pixel boxes only. %s: %s.", len(found.no_position), first.path.name, first.cause)
-    for warning in (unlike := unlike_training(imagery, survey, found)):
-        log.warning(warning)
-    if stands:
-        stands.check_fit(found.trees, found.surveyed)
-    written = [path for file in files for path in write_trees(found, file, stands, overwrite=True)]
+    job = ascii(
+        ([path.resolve() for path in as_paths(scenes)], opened.folder.resolve(), threshold, options, crs, compartments)
+    )
+    with claim_outputs(files, compartments is not None, overwrite, job) as claim:
+        # Everything that can be refused is read before the long work starts.
+        stands = read_compartments(compartments, compartment_field, crs, encoding) if compartments else None
+        survey = _usable(open_survey(as_paths(scenes), options), needs_positions=maps == files)
+        true_labels = read_truth(survey, _with_crown_size(truth, imagery)) if truth else None
+        announce(opened, survey, options, threshold)
+
+        with workers.pool(
+            cluster, reads=[opened.folder / SETTINGS, *(plan.scene.path for plan in survey.plans)]
+        ) as pool:
+            detector = choose_detector(opened, threshold, runtime, sum(len(plan.windows) for plan in survey.plans))
+            with closing(Journal(claim.folder / "pieces.sqlite", detector.identity)) as journal:
+                found = find_trees(survey, detector, classes, crs, has_page, pool, journal)
+        problems = _report(found, needs_positions=bool(maps))
+        for warning in (unlike := unlike_training(imagery, survey, found)):
+            log.warning(warning)
+        if stands:
+            stands.check_fit(found.trees, found.surveyed)
+        if len(found.no_position) == len(found.views):  # an empty list would say that the forest is healthy
+            files = [file for file in files if file not in maps and found.views]
+        written = [path for file in files for path in write_trees(found, file, stands, claim=claim)]
+        if found.problems and found.views:
+            claim.keep = True
+            log.info("Put those files right and run this again: %s keeps the work on the others.", claim.folder)
     counts = stands.summarise(found.trees, found.surveyed) if stands else None
     return Prediction(
         trees=len(found.trees),
@@ -139,12 +151,30 @@ def predict(
         scenes=len(found.views),
         surveyed_km2=area_m2(found.surveyed) / 1e6 or None,
         threshold=threshold,
-        runtime=detector.runtime_name,
+        runtime=detector.runtime,
         unlike_training=unlike,
         compartments=None if counts is None else counts.astype(object).where(counts.notna(), None).to_dict("records"),
         score=score_trees(found, true_labels) if true_labels else None,
         problems=problems,
     )
+
+
+def _spare_inputs(outputs: Sequence[Path], inputs: Sequence[Path | str | None]) -> None:
+    read = {Path(path).resolve() for path in inputs if path}
+    for output in outputs:
+        if output.resolve() in read:
+            raise UsageError(f"{output} is one of the inputs, and is never replaced. Give -o another name.")
+
+
+def _report(found: TreeMap, needs_positions: bool) -> list[InputError]:
+    """Log the inputs that could not be used, and return them."""
+    problems = found.problems + (found.no_position if needs_positions else [])
+    for problem in problems:
+        log.error("%s", problem)
+    if found.no_position and not needs_positions:
+        first = found.no_position[0]
+        log.warning("%d images give pixel boxes only. %s: %s.", len(found.no_position), first.path.name, first.cause)
+    return problems
 
 
 def _usable(survey: Survey, needs_positions: bool) -> Survey:

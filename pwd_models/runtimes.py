@@ -1,5 +1,6 @@
 """The programs that can run a detector: PyTorch, OpenVINO and ONNX Runtime. Only the first imports torch."""
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -24,19 +25,19 @@ class TorchRuntime:
     def __call__(self, tiles: Sequence[np.ndarray]) -> list[Dense]:
         import torch
 
-        # On a CPU, one tile at a time stays in the cache.
-        batches = torch.from_numpy(np.stack(tiles)).split(1 if self._device == "cpu" else len(tiles))
+        stacked = torch.from_numpy(np.stack(tiles))
+        # On a CPU, one tile at a time stays in the cache. A GPU takes the batch as bytes, while it works on the last.
+        batches = stacked.split(1) if self._device == "cpu" else [stacked.pin_memory()]
         with self._lock, torch.inference_mode():
-            outputs = [[part.cpu().numpy() for part in self._detector(batch.to(self._device))] for batch in batches]
-        return [dense for boxes, scores in outputs for dense in zip(boxes, scores, strict=True)]
+            outputs = [self._detector(batch.to(self._device, non_blocking=True)) for batch in batches]
+        # The one wait for the device, outside the lock so that other threads keep it busy.
+        boxes, scores = (torch.cat(parts).cpu().numpy() for parts in zip(*outputs, strict=True))
+        return list(zip(boxes, scores, strict=True))
 
 
 class OnnxRuntime:
     def __init__(self, model: Path) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        self._session = onnxruntime.InferenceSession(model.read_bytes(), providers=["CPUExecutionProvider"])
+        self._session = import_onnxruntime().InferenceSession(model.read_bytes(), providers=["CPUExecutionProvider"])
         self._lock = threading.Lock()
 
     def __call__(self, tiles: Sequence[np.ndarray]) -> list[Dense]:
@@ -50,23 +51,29 @@ class OpenVinoRuntime:
 
     def __init__(self, model: Path, precision: str = "f32") -> None:
         settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": precision}
-        self._model = import_openvino().Core().compile_model(model, "CPU", settings | {"ENABLE_CPU_PINNING": False})
-        self._queues = threading.local()
+        core = import_openvino().Core()
+        core.set_property({"ENABLE_MMAP": False})  # Windows cannot replace a file that is mapped
+        self._model = core.compile_model(model, "CPU", settings | {"ENABLE_CPU_PINNING": False})
 
     def __call__(self, tiles: Sequence[np.ndarray]) -> list[Dense]:
-        results: dict[int, Dense] = {}
+        requests = [self._model.create_infer_request() for _ in tiles]
+        for request, tile in zip(requests, tiles, strict=True):
+            request.start_async(tile[None])
+        for request in requests:
+            request.wait()
+        return [
+            (each.get_output_tensor(0).data[0].copy(), each.get_output_tensor(1).data[0].copy()) for each in requests
+        ]
 
-        def collect(request: Any, index: int) -> None:
-            results[index] = request.get_output_tensor(0).data[0].copy(), request.get_output_tensor(1).data[0].copy()
 
-        if not hasattr(self._queues, "own"):
-            self._queues.own = import_openvino().AsyncInferQueue(self._model)
-        queue = self._queues.own
-        queue.set_callback(collect)
-        for index, tile in enumerate(tiles):
-            queue.start_async(tile[None], index)
-        queue.wait_all()
-        return [results[index] for index in range(len(tiles))]
+@cache
+def import_onnxruntime() -> Any:
+    """ONNX Runtime without its telemetry, which starts with the import unless this variable is set."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for Windows's own tracing, which ignores the variable
+    return onnxruntime
 
 
 @cache

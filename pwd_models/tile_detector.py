@@ -2,15 +2,16 @@
 
 import logging
 import shutil
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 import cv2
 import numpy as np
 
 from pwd_data.errors import InputError, MissingExtraError, UsageError
-from pwd_models.exporting import kept_path, kept_precision, write_export
+from pwd_models.exporting import digest_of, export_once, kept_export
 from pwd_models.run import Run
 from pwd_models.runtimes import OnnxRuntime, OpenVinoRuntime, Runtime, TorchRuntime, has_bf16
 from pwd_models.suppression import Detections, suppress
@@ -22,20 +23,53 @@ _TILES_WORTH_EXPORTING = 100
 
 log = logging.getLogger(__name__)
 
+# The last runtime that this process loaded. A worker gets the detector again with every piece.
+_loaded: dict[tuple[str, str], Runtime] = {}
+_loading = threading.Lock()
+
 
 @dataclass(frozen=True)
 class TileDetector:
+    """Holds no network, so it can be sent to any worker. Each process loads the run on its first call."""
+
     run: Run
-    runtime: Runtime
-    runtime_name: str
+    runtime: str  # one of RUNTIMES but auto, or "openvino bf16"
     threshold: float
+    digest: str  # of the weights
+
+    @property
+    def identity(self) -> str:
+        """Changes whenever the results would."""
+        return repr((self.digest, self.runtime, self.threshold, self.run.imagery.colour_mean))
 
     def __call__(self, tiles: Sequence[np.ndarray]) -> list[Detections]:
-        dense = self.runtime([self._padded(tile) for tile in tiles])
+        with _loading:
+            if (runtime := _loaded.get((self.digest, self.runtime))) is None:
+                _loaded.clear()
+                runtime = _loaded[self.digest, self.runtime] = self._load()
+        dense = runtime([self._padded(tile) for tile in tiles])
         return [
             suppress(boxes, scores, tile.shape[1], tile.shape[0], self.threshold)
             for tile, (boxes, scores) in zip(tiles, dense, strict=True)
         ]
+
+    def _load(self) -> Runtime:
+        name, _, precision = self.runtime.partition(" ")
+        runtime: Runtime | None = None
+        if name == "cuda" and not _has_cuda():
+            raise UsageError("PyTorch finds no CUDA GPU to work on. Give --runtime openvino to use the processor.")
+        if name not in _PACKAGES:
+            runtime = TorchRuntime(self.run, "cuda" if name == "cuda" else "cpu")
+        elif kept := kept_export(self.run, name):
+            is_bf16 = precision and has_bf16()
+            runtime = (
+                OnnxRuntime(kept.model) if name == "onnx" else OpenVinoRuntime(kept.model, "bf16" if is_bf16 else "f32")
+            )
+        # Otherwise a worker that starts late would add another network's trees to the list.
+        if runtime is None or digest_of(self.run) != self.digest:
+            remedy = "Let its training end, then run the command again."
+            raise InputError(self.run.folder, "the run changed while it was in use", remedy)
+        return runtime
 
     def _padded(self, tile: np.ndarray) -> np.ndarray:
         """Exports take one size. The training images' mean colour disturbs the network's global pooling least."""
@@ -45,41 +79,41 @@ class TileDetector:
         return cv2.copyMakeBorder(tile, 0, below, 0, right, cv2.BORDER_CONSTANT, value=self.run.imagery.colour_mean)
 
 
-def load_tile_detector(run: Run, threshold: float, runtime: str = "auto", tiles: int = 0) -> TileDetector:
+def choose_detector(run: Run, threshold: float, runtime: str = "auto", tiles: int = 0) -> TileDetector:
     """``auto`` is a CUDA GPU, else OpenVINO, ONNX Runtime or PyTorch. ``tiles`` says whether exporting will pay."""
-    if runtime in ("auto", "cuda") and _has_cuda(insist=runtime == "cuda"):
-        return TileDetector(run, TorchRuntime(run, "cuda"), "cuda", threshold)
-    if runtime in _PACKAGES:
+    run = replace(run, folder=run.folder.absolute())  # a worker has a working folder of its own
+    digest = digest_of(run)
+    if runtime == "auto":
+        runtime = _fastest(run, tiles)
+    elif runtime in _PACKAGES:
         if not find_spec(_PACKAGES[runtime]):
             raise MissingExtraError("models", _PACKAGES[runtime])
-        return TileDetector(run, *_exported(run, runtime), threshold)
-    for name, package in _PACKAGES.items() if runtime == "auto" else ():
-        is_worth_it = tiles >= _TILES_WORTH_EXPORTING and find_spec("onnx")
-        if find_spec(package) and run.best_weights.is_file() and (is_worth_it or kept_precision(run, name)):
+        runtime = _exported(run, runtime)
+    return TileDetector(run, runtime, threshold, digest)
+
+
+def _fastest(run: Run, tiles: int) -> str:
+    # Importing torch only to ask takes seconds, and every NVIDIA driver brings this program.
+    if shutil.which("nvidia-smi") and _has_cuda():
+        return "cuda"
+    is_worth_it = tiles >= _TILES_WORTH_EXPORTING and find_spec("onnx") and run.best_weights.is_file()
+    for name, package in _PACKAGES.items():
+        if find_spec(package) and (is_worth_it or kept_export(run, name)):
             try:
-                return TileDetector(run, *_exported(run, name), threshold)
+                return _exported(run, name)
             except (InputError, OSError) as error:  # such as a run folder that is read-only
                 log.warning("Not using %s: %s", name, error)
-    return TileDetector(run, TorchRuntime(run), "torch", threshold)
+    return "torch"
 
 
-def _exported(run: Run, name: str) -> tuple[Runtime, str]:
-    path, precision = kept_path(run, name), kept_precision(run, name)
-    if precision is None:
-        log.info("Preparing the model for %s. This is done once, and kept in %s.", name, path.parent)
-        precision = write_export(run, name, path).precision
-    if name == "onnx":
-        return OnnxRuntime(path), name
-    is_bf16 = precision == "bf16" and has_bf16()
-    return OpenVinoRuntime(path, "bf16" if is_bf16 else "f32"), f"{name} bf16" if is_bf16 else name
+def _exported(run: Run, name: str) -> str:
+    if not (kept := kept_export(run, name)):
+        log.info("Preparing the model for %s. This is done once, and kept in %s.", name, run.folder)
+        kept = export_once(run, name)
+    return f"{name} bf16" if kept.precision == "bf16" and has_bf16() else name
 
 
-def _has_cuda(insist: bool) -> bool:
-    # Importing torch only to ask takes seconds, and every NVIDIA driver brings this program.
-    if not insist and not shutil.which("nvidia-smi"):
-        return False
+def _has_cuda() -> bool:
     import torch
 
-    if insist and not torch.cuda.is_available():
-        raise UsageError("PyTorch finds no CUDA GPU here. Leave --runtime out to use the processor.")
     return torch.cuda.is_available()

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from ..clustering import ClusterOption
 from ..console import JsonOption, finish, print_table
 from ..data import adding
 
@@ -52,6 +53,7 @@ def command(
     encoding: adding.Encoding = None,
     runtime: Annotated[str, Option(metavar="NAME", help="auto, cuda, openvino, onnx or torch.")] = "auto",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace output files that exist.")] = False,
+    cluster: ClusterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List each suspected tree of a survey once, with its position."""
@@ -82,6 +84,7 @@ def command(
         encoding=encoding,
         runtime=runtime,
         overwrite=overwrite,
+        cluster=cluster,
     )
     finish(result, as_json, _summary(result), _next_step(result), lambda: _show(result), bool(result.problems))
 

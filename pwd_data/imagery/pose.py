@@ -1,7 +1,6 @@
 """Camera poses of raw drone photos, from their own tags or a POS table. No GIS library is loaded for tags."""
 
 import logging
-import math
 from collections.abc import Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import nullcontext
@@ -18,6 +17,8 @@ __all__ = ["Pose", "PoseOptions", "PoseReader"]
 
 # Less than this is a take-off from higher ground or an unset field, not a height above trees.
 MIN_HEIGHT_M = 5.0
+# A recorded value outside these is damage, or a code for "unknown", and counts as not recorded.
+_HEIGHTS_M, _ALTITUDES_M, _FOCALS_35MM = (MIN_HEIGHT_M, 20_000), (-1000, 20_000), (1, 5000)
 REMEDIES = {
     "height": "Give --flight-height or --ground-elevation.",
     "focal length": "Give --focal-35mm.",
@@ -44,11 +45,13 @@ class PoseOptions:
     encoding: str | None = None  # of the POS table
 
     def __post_init__(self) -> None:
-        for option, value in (("--flight-height", self.flight_height), ("--focal-35mm", self.focal_35mm)):
-            if value is not None and not 0 < value < math.inf:
-                raise UsageError(f"{option} must be more than 0, not {value:g}.")
-        if self.ground_elevation is not None and not math.isfinite(self.ground_elevation):
-            raise UsageError("--ground-elevation must be a number of metres.")
+        for option, value, (least, most), unit in (
+            ("--flight-height", self.flight_height, (1, _HEIGHTS_M[1]), "metres"),
+            ("--ground-elevation", self.ground_elevation, _ALTITUDES_M, "metres"),
+            ("--focal-35mm", self.focal_35mm, _FOCALS_35MM, "mm"),
+        ):
+            if value is not None and not least <= value <= most:
+                raise UsageError(f"{option} must be from {least:,} to {most:,} {unit}, not {value:g}.")
 
 
 class PoseReader:
@@ -91,6 +94,8 @@ class PoseReader:
         if known.lonlat is None:
             return None
         focal_px = focal_pixels(options.focal_35mm, size) if options.focal_35mm else known.focal_px
+        focal_px = _within(focal_px, *(focal_pixels(focal, size) for focal in _FOCALS_35MM))
+        known = known._replace(altitude=_within(known.altitude, *_ALTITUDES_M))
         axes = None if known.axes is None else upright_axes(known.axes, frame.orientation)
         return Pose(*known.lonlat, size, focal_px, axes, self._height(known), known.altitude)
 
@@ -100,9 +105,13 @@ class PoseReader:
         height = known.height
         if self.options.ground_elevation is not None and known.altitude is not None:
             height = known.altitude - self.options.ground_elevation
-        return height if height is not None and height >= MIN_HEIGHT_M else None
+        return _within(height, *_HEIGHTS_M)
 
     def _say_once(self, topic: str, message: str) -> None:
         if topic not in self._said:
             self._said.add(topic)
             log.warning(message)
+
+
+def _within(value: float | None, least: float, most: float) -> float | None:
+    return value if value is not None and least <= value <= most else None

@@ -15,7 +15,7 @@ from pwd_data.imagery.camera import aircraft_axes, focal_pixels, gimbal_axes
 _EXIF_IFD, _GPS_IFD, _TIFF_XMP = 0x8769, 0x8825, 700
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 # XMP holds a value as an attribute or, after an editor has saved it, as an element.
-_XMP_NUMBER = re.compile(rb"(?:drone-dji|Camera):(\w+)\s*(?:=\s*[\"']|>)\s*([-+]?\d+\.?\d*)\s*[\"'<]")
+_XMP_NUMBER = re.compile(rb"(?:drone-dji|Camera):(\w+)\s*(?:=\s*[\"']|>)\s*([-+]?\d{1,9}(?:\.\d*)?)\s*[\"'<]")
 
 
 class Recorded(NamedTuple):

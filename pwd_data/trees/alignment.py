@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from pwd_data.trees.adjustment import Block, Ties, adjust
 from pwd_data.trees.terrain import Terrain
 from pwd_data.trees.ties import link_ties, match_crowns, pairs_to_match
 from pwd_data.trees.views import PhotoPlacement, View
-from pwd_data.workers import in_order
+from pwd_data.workers import Pool, in_order
 
 _MIN_TIES = 3
 _NEAREST_POINTS = 7
@@ -30,16 +29,13 @@ _MIN_HEIGHT_ERROR_M, _UNSEEN_SLOPE = 1.5, 0.15
 log = logging.getLogger(__name__)
 
 
-def align_photos(views: Sequence[View], executor: Executor) -> list[View]:
-    """The raw photos among `views`, with their best placements. One whose heading stays unknown gets none."""
+def align_photos(views: Sequence[View], pool: Pool) -> list[View]:
+    """Raw photos, with their best placements. One whose heading stays unknown gets none."""
     placements = [view.placement for view in views if isinstance(view.placement, PhotoPlacement)]
-    views = [view for view in views if isinstance(view.placement, PhotoPlacement)]
-    if not views:
-        return []
     poses, paths = [placement.pose for placement in placements], [view.path for view in views]
     pairs = pairs_to_match(poses)
     jobs = ((views[a].features, views[b].features, max(poses[b].size)) for a, b in pairs)
-    found = track(in_order(executor, _match, jobs), "Aligning photos", len(pairs))
+    found = track(in_order(pool.executor, _match, jobs, pool.ahead), "Aligning photos", len(pairs))
     matches = {pair: match for pair, match in zip(pairs, found, strict=True) if match}
     poses = turn_to_match(poses, matches, paths)
     placements = [replace(placement, pose=pose) for placement, pose in zip(placements, poses, strict=True)]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
 
 from pwd_data.errors import InputError
 from pwd_data.formats.gis.features import Features, is_filled, read_features
@@ -30,6 +31,7 @@ class Compartments:
     path: Path
     codes: list[str]
     outlines: np.ndarray  # polygons in longitude and latitude
+    hectares: np.ndarray
 
     def locate(self, trees: pd.DataFrame) -> np.ndarray:
         """The index of each tree's compartment, or -1. On a boundary or in an overlap, it is the smaller one."""
@@ -55,13 +57,12 @@ class Compartments:
         def count(chosen: Any) -> np.ndarray:
             return np.bincount(inside[(inside >= 0) & chosen], minlength=len(self.codes))
 
-        area = np.array([area_m2(outline) for outline in self.outlines]) / 1e4
         # Cutting by a ragged survey outline is slow, so only compartments on its edge are cut.
         shapely.prepare(surveyed)
-        flown = area * shapely.covers(surveyed, self.outlines)
+        flown = self.hectares * shapely.covers(surveyed, self.outlines)
         for index in np.flatnonzero(shapely.intersects(surveyed, self.outlines) & (flown == 0)):
             flown[index] = area_m2(self.outlines[index] & surveyed) / 1e4
-        total, share = count(True), np.minimum(flown / area, 1).round(3)
+        total, share = count(True), np.clip(flown / self.hectares, 0, 1).round(3)
         status = np.select(
             [total > 0, share == 0, share < _FULLY_SURVEYED],
             ["trees found", "not flown", "none found in the part flown"],
@@ -72,7 +73,7 @@ class Compartments:
         return pd.DataFrame(
             {"compartment": pd.array(self.codes, "string"), "status": pd.array(status, "string"), "trees": total}
             | stages
-            | {"area_ha": area.round(4), "share_surveyed": share, "trees_per_ha": density.round(3)}
+            | {"area_ha": self.hectares.round(4), "share_surveyed": share, "trees_per_ha": density.round(3)}
         )
 
 
@@ -90,14 +91,17 @@ def read_compartments(
         raise InputError(path, "it holds no polygons", "Give --compartments a layer of the compartments' outlines.")
     codes = [code for layer in layers for code in _codes(path, layer, field)]
     outlines = np.concatenate([_in_degrees(path, layer, crs) for layer in layers])
-    has_area = shapely.area(outlines) > 0
+    hectares = np.array([area_m2(outline) for outline in outlines]) / 1e4
+    has_area = hectares > 0
+    if not has_area.any():
+        raise InputError(path, "none of its polygons has an area", "Repair their geometry in a GIS.")
     if not has_area.all():
         log.warning("%s: left out %d features that have no area.", path, (~has_area).sum())
     codes = np.array(codes, object)[has_area].tolist()
     if repeated := len(codes) - len(set(codes)):
         message = "%s: %d codes repeat, and each outline gets its own row. --compartment-field A,B joins two fields."
         log.warning(message, path, repeated)
-    return Compartments(path, codes, outlines[has_area])
+    return Compartments(path, codes, outlines[has_area], hectares[has_area])
 
 
 def _codes(path: Path, layer: Features, field: str | None) -> list[str]:
@@ -121,11 +125,14 @@ def _text(value: Any) -> str:
 
 def _in_degrees(path: Path, layer: Features, fallback: str | None) -> np.ndarray:
     looks_like_degrees = not np.any(np.abs(shapely.bounds(layer.geometries)) > 180)
-    stated = layer.crs if layer.crs and not CRS(layer.crs).is_engineering else None
-    crs = stated or (WGS84 if looks_like_degrees else fallback)
-    if crs is None:
-        raise InputError(path, "it states no CRS", "Copy its .prj file too, or name its CRS with --crs.")
-    to_degrees = Transformer.from_crs(crs, WGS84, always_xy=True).transform
+    try:
+        stated = layer.crs if layer.crs and not CRS(layer.crs).is_engineering else None
+        crs = stated or (WGS84 if looks_like_degrees else fallback)
+        if crs is None:
+            raise InputError(path, "it states no CRS", "Copy its .prj file too, or name its CRS with --crs.")
+        to_degrees = Transformer.from_crs(crs, WGS84, always_xy=True).transform
+    except ProjError as error:
+        raise InputError(path, "its CRS is damaged or unknown", "Assign the right CRS in a GIS.") from error
     outlines = shapely.transform(layer.geometries, lambda points: np.column_stack(to_degrees(*points.T)))
     if not np.all(np.abs(shapely.get_coordinates(outlines)) <= (360, 90)):
         raise InputError(path, "its coordinates are impossible in its CRS", "Assign the right CRS in a GIS.")

@@ -1,20 +1,21 @@
 """From a survey and any detector to the list of trees."""
 
 from collections.abc import Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 
 import pandas as pd
 import shapely
 
+from pwd_data import workers
 from pwd_data.errors import InputError
-from pwd_data.trees.alignment import align_photos
+from pwd_data.trees.journal import Journal
 from pwd_data.trees.listing import list_trees, parse_crs
+from pwd_data.trees.pictures import MAX_TREES
+from pwd_data.trees.pieces import Detect
 from pwd_data.trees.planning import Survey
-from pwd_data.trees.scanning import Detect, scan
-from pwd_data.trees.views import View
-from pwd_data.workers import worker_count
+from pwd_data.trees.scanning import scan
+from pwd_data.trees.views import PhotoPlacement, View
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class TreeMap:
     crs: str | None  # as the user asked for it
     problems: list[InputError]  # inputs that could not be used
     no_position: list[InputError]  # inputs whose trees have pixel boxes only
+    pictures: dict[int, bytes]  # a JPEG of each tree that the page shows, by its id
 
 
 def find_trees(
@@ -33,21 +35,30 @@ def find_trees(
     classes: Mapping[str, str | None],
     crs: str | None = None,
     pictures: bool = False,
-    executor: Executor | None = None,
+    pool: workers.Pool | None = None,
+    journal: Journal | None = None,
 ) -> TreeMap:
     """Run `detect` over a survey and merge what it finds across tiles, scenes and photos.
 
     `classes` maps each class name, in the order of the detector's scores, to its stage. `crs` is the grid of the
-    eastings and northings. `pictures` keeps what the HTML page shows.
+    eastings and northings. `pictures` keeps what the HTML page shows. `pool` is by default this machine's threads;
+    for a cluster, `detect` must be picklable. Pieces that `journal` holds are not detected again.
     """
     grid = parse_crs(crs) if crs else None
-    with nullcontext(executor) if executor else ThreadPoolExecutor(worker_count()) as pool:
-        scanned = list(scan(survey.plans, detect, len(classes), pictures, pool))
-        views = {each.path: each for each in scanned if isinstance(each, View)}
-        views |= {view.path: view for view in align_photos(list(views.values()), pool)}
+    with nullcontext(journal) if journal else closing(Journal()) as journal:
+        with nullcontext(pool) if pool else workers.pool() as pool:
+            scanned = list(scan(survey.plans, detect, len(classes), pictures, pool, journal))
+            views = {each.path: each for each in scanned if isinstance(each, View)}
+            if photos := [view for view in views.values() if isinstance(view.placement, PhotoPlacement)]:
+                from pwd_data.trees.alignment import align_photos
+
+                views |= {view.path: view for view in align_photos(photos, pool)}
+        seen = list(views.values())
+        trees = list_trees(seen, classes, grid)
+        shown = trees.nlargest(MAX_TREES * pictures, "score")
+        jpegs = dict(zip(shown.id.tolist(), map(journal.picture, shown.picture.tolist()), strict=True))
     problems = survey.problems + [each for each in scanned if isinstance(each, InputError)]
     unplaced = {path for path, view in views.items() if view.placement is None}
     no_position = [plan.no_position for plan in survey.plans if plan.scene.path in unplaced]
-    seen = list(views.values())
     surveyed = shapely.union_all([shapely.Polygon(), *(view.footprint for view in seen)])
-    return TreeMap(list_trees(seen, classes, grid), seen, surveyed, crs, problems, no_position)
+    return TreeMap(trees.drop(columns="picture"), seen, surveyed, crs, problems, no_position, jpegs)

@@ -19,7 +19,6 @@ from pwd_data.trees.finding import TreeMap
 from pwd_data.trees.listing import BOX
 from pwd_data.trees.views import View, area_m2
 
-MAX_TREES = 5000  # a browser slows down beyond this
 _STAGE_COLOURS = {"early": "#ffe23d", "middle": "#ff8a1f", "late": "#ff3bd4"}
 _CLASS_COLOURS = ("#ff4545", "#35e0ff", "#ffffff", "#b28dff")
 _SHEET_CELL = 100.0
@@ -42,14 +41,15 @@ def render_page(
         return (lonlat - origin) * metres_per_degree(origin[1]) * (1, -1)
 
     pictures = _lay_out(found.views, to_page)
-    shown = trees.nlargest(MAX_TREES, "score").sort_values("id")
+    shown = trees[trees.id.isin(found.pictures)]
     matrices = np.reshape([picture.matrix for picture in pictures], (-1, 3, 2))[shown["view"]]
     boxes, places = shown[BOX].to_numpy(), to_page(shown[["longitude", "latitude"]].to_numpy())
     on_pictures = np.einsum("ni,nij->nj", np.insert(centres(boxes), 2, 1, axis=1), matrices)
     x, y = np.where(np.isnan(places), on_pictures, places).T
     radius = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) * np.sqrt(np.abs(np.linalg.det(matrices[:, :2]))) * 0.65
     kinds = trees.stage.where(trees.stage != "", trees["class"])
-    names = [stage for stage in _STAGE_COLOURS if stage in set(kinds)] + sorted(set(kinds) - set(_STAGE_COLOURS))
+    present = set(kinds.unique())
+    names = [stage for stage in _STAGE_COLOURS if stage in present] + sorted(present - set(_STAGE_COLOURS))
     legend = [
         (name, _STAGE_COLOURS.get(name, _CLASS_COLOURS[index % len(_CLASS_COLOURS)]), int((kinds == name).sum()))
         for index, name in enumerate(names)
@@ -60,7 +60,8 @@ def render_page(
     environment.filters |= {"jpeg": _data_url, "path": _svg_path, "name": lambda source: Path(source).name}
     environment.tests["known"] = pd.notna
     return environment.get_template("page.html").render(
-        trees=shown.assign(x=x, y=y, radius=radius, kind=kinds.map(names.index)).to_dict("records"),
+        trees=shown.assign(x=x, y=y, radius=radius, kind=kinds[shown.index].map(names.index)).to_dict("records"),
+        crowns=found.pictures,
         total=len(trees),
         legend=legend,
         pictures=pictures,

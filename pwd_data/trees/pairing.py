@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy.spatial import KDTree
 
 from pwd_data.boxes import centres
 from pwd_data.imagery.camera import box_corners, metres_per_degree
-from pwd_data.trees.constellations import match_pattern
 from pwd_data.trees.views import PhotoPlacement, Placement, View
 
 # How far apart two sightings of one crown may lie, beyond its radius: once aligned, and at most when not.
@@ -54,6 +52,10 @@ def place(view: View, placement: Placement) -> Placed:
 
 def pair_up(one: Placed, another: Placed) -> tuple[np.ndarray, np.ndarray]:
     """(m, 2) pairs of sightings, and how many metres speak against each. Both views must have sightings."""
+    from scipy.spatial import KDTree  # slow to import, and one scene alone does not need it
+
+    from pwd_data.trees.constellations import match_pattern
+
     first, second = one.crowns, another.crowns
     scale = metres_per_degree(first.lonlat[0, 1])
     own, other = (first.lonlat - first.lonlat[0]) * scale, (second.lonlat - first.lonlat[0]) * scale

@@ -18,9 +18,10 @@ from pwd_data.imagery.rendering import check_bands
 from pwd_data.imagery.scene import MAX_ENLARGEMENT
 from pwd_data.trees.terrain import Terrain
 from pwd_data.trees.views import MapPlacement, PhotoPlacement, Placement
-from pwd_data.windows import Window, check_tiling, tile_windows
+from pwd_data.windows import Window, check_tiling, tile_origins, tile_windows
 
 MIN_OVERLAP = 16
+MAX_TILES = 1_000_000  # of one scene
 # Training varies the scale by more than this, so resampling would only blur.
 _SAME_GSD_RATIO = 1.1
 
@@ -56,6 +57,7 @@ class Plan:
     windows: list[Window]
     placement: Placement | None
     no_position: InputError  # what to say if it ends up without a placement
+    stamp: str  # changes when a file that its pixels come from does
 
 
 @dataclass(frozen=True)
@@ -119,8 +121,17 @@ def _plan(path: Path, options: ScanOptions, poses: PoseReader) -> Plan:
         is_in_reach = max(scene.source_pixel_m or [own]) <= MAX_ENLARGEMENT * nearest
         if is_in_reach and abs(math.log(nearest / own)) > math.log(_SAME_GSD_RATIO):
             scene.resample(nearest)
+    tiles = math.prod(len(tile_origins(side, options.size, options.overlap)) for side in (scene.width, scene.height))
+    if tiles > MAX_TILES:
+        cause = f"its {tiles:,} tiles are past the limit of {MAX_TILES:,}"
+        raise InputError(path, cause, "Give a smaller --overlap, or cut it into sheets.")
     windows = tile_windows(scene.width, scene.height, options.size, options.overlap)
-    return Plan(scene, windows, placement, InputError(path, *why))
+    return Plan(scene, windows, placement, InputError(path, *why), _stamp(scene))
+
+
+def _stamp(scene: Scene) -> str:
+    # The time of the last change shows a file that was copied over with its old date, too.
+    return ascii([(file, (facts := file.stat()).st_size, facts.st_mtime_ns, facts.st_ctime_ns) for file in scene.files])
 
 
 def _over_terrain(path: Path, pose: Pose, options: ScanOptions) -> tuple[Pose, Terrain | None]:

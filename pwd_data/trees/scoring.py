@@ -9,9 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import shapely
-from scipy import sparse
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-from scipy.spatial import KDTree
 
 from pwd_data.boxes import areas, as_boxes, centres, clip, sides
 from pwd_data.errors import InputError
@@ -103,7 +100,7 @@ def _true_view(view: View, annotation: Annotation) -> View:
     if annotation.area is not None:
         looked_at &= shapely.union_all([shapely.Polygon(shell, holes).buffer(0) for shell, *holes in annotation.area])
     boxes = boxes[(areas(boxes) > 0) & shapely.intersects_xy(looked_at, centres(boxes))]
-    sightings = Sightings(boxes, np.ones((len(boxes), 1)), np.empty(len(boxes), object))
+    sightings = Sightings(boxes, np.ones((len(boxes), 1)), np.zeros(len(boxes), int))
     return replace(view, sightings=sightings, surveyed=looked_at)
 
 
@@ -113,6 +110,10 @@ def _boxes(rows: pd.DataFrame, view: int) -> np.ndarray:
 
 def _match(true_points: np.ndarray, reach: np.ndarray, points: np.ndarray) -> tuple[Sequence[int], np.ndarray]:
     """Which points find a true tree, one to one and as many as possible, and how far from it each lies."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+    from scipy.spatial import KDTree
+
     if not len(true_points) or not len(points):
         return [], np.empty(0)
     near = KDTree(true_points).sparse_distance_matrix(KDTree(points), reach.max(), output_type="ndarray")

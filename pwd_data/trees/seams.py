@@ -3,30 +3,31 @@
 from collections.abc import Sequence
 
 import numpy as np
-import shapely
 
-from pwd_data.boxes import areas, as_boxes, clip, sides
+from pwd_data.boxes import areas, as_boxes, clip, overlapping, sides
 from pwd_data.trees.sightings import Sightings, group_best, group_bounds, group_mean, group_scores, group_sightings
 from pwd_data.windows import Window
 
 # A detector ends a cut crown's box near the tile's edge, not exactly on it.
 EDGE_PX = 3.0
 _SAME_CROWN_IOU = 0.3
+_BOXES_AT_ONCE = 50_000  # bounds the memory of the search for pairs
 
 
-def merge_tiles(windows: Sequence[Window], found: Sequence[Sightings], width: int, height: int) -> Sightings:
-    """Merge what each window found, in the scene's pixels. Windows that found nothing count too.
+def merge_tiles(
+    windows: Sequence[Window], counts: Sequence[int] | np.ndarray, sightings: Sightings, width: int, height: int
+) -> Sightings:
+    """Merge the sightings, in the scene's pixels, `counts` from each window in turn. Those with none count too.
 
     Two boxes are compared only on the ground that both tiles saw, so a fragment matches its whole crown and not
     the neighbour that it touches.
     """
-    sightings = Sightings.joined(found)
     if not len(sightings):
         return sightings
     tiles = as_boxes([window.box for window in windows])
     # Nothing is cut at the scene's own border, as far as another tile could help.
     tiles = np.where(tiles == (0, 0, width, height), (-width, -height, 2 * width, 2 * height), tiles)
-    seen_in = np.repeat(np.arange(len(tiles)), [len(part) for part in found])
+    seen_in = np.repeat(np.arange(len(tiles)), counts)
     boxes, margins = sightings.boxes, _margins(sightings.boxes, tiles[seen_in])
     is_whole = margins > EDGE_PX
     trees = group_sightings(seen_in, _likely_pairs(boxes, tiles[seen_in], seen_in, is_whole))
@@ -37,7 +38,8 @@ def merge_tiles(windows: Sequence[Window], found: Sequence[Sightings], width: in
     weights = sightings.scores * np.where(has_whole[trees], room * is_whole, areas(boxes))
     merged = np.where(has_whole[:, None], group_mean(trees, boxes, weights), group_bounds(trees, boxes))
     scores = group_scores(trees, sightings.class_scores, weights)
-    keep = has_whole | ~_fits_in_a_tile(merged, tiles)
+    keep = has_whole.copy()
+    keep[~has_whole] = ~_fits_in_a_tile(merged[~has_whole], tiles)
     return Sightings(merged, scores, sightings.pictures[group_best(trees, weights)])[keep]
 
 
@@ -46,20 +48,27 @@ def _margins(boxes: np.ndarray, tiles: np.ndarray) -> np.ndarray:
 
 
 def _likely_pairs(boxes: np.ndarray, tiles: np.ndarray, seen_in: np.ndarray, is_whole: np.ndarray) -> np.ndarray:
-    outlines = shapely.box(*boxes.T)
-    pairs = shapely.STRtree(outlines).query(outlines).T
-    pairs = pairs[seen_in[pairs[:, 0]] < seen_in[pairs[:, 1]]]
+    pairs = np.vstack([_meeting(boxes, seen_in, start) for start in range(0, len(boxes), _BOXES_AT_ONCE)])
     first, second = pairs.T
     shared = areas(clip(boxes[first], boxes[second]))
     comparable = areas(clip(boxes[first], tiles[second])) + areas(clip(boxes[second], tiles[first]))
     comparable = np.where(is_whole[first] & is_whole[second], areas(boxes[first]) + areas(boxes[second]), comparable)
     agreement = shared / np.maximum(comparable - shared, 1e-9)
-    order = np.lexsort((-shared, -agreement.round(4)))
+    order = np.lexsort((second, first, -shared, -agreement.round(4)))
     return pairs[order[agreement[order] >= _SAME_CROWN_IOU]]
+
+
+def _meeting(boxes: np.ndarray, seen_in: np.ndarray, start: int) -> np.ndarray:
+    """Pairs of one of the next boxes from `start`, which lie near each other, and a box of a later tile."""
+    own = boxes[start : start + _BOXES_AT_ONCE]
+    near = start + np.flatnonzero((boxes[start:, 1] < own[:, 3].max()) & (boxes[start:, 3] > own[:, 1].min()))
+    first, second = overlapping(own, boxes[near])
+    pairs = np.column_stack([start + first, near[second]])
+    return pairs[seen_in[pairs[:, 0]] < seen_in[pairs[:, 1]]]
 
 
 def _fits_in_a_tile(boxes: np.ndarray, tiles: np.ndarray) -> np.ndarray:
     """A fragment that fits in another tile was judged there with its surroundings, and that verdict stands."""
-    box, tile = shapely.STRtree(shapely.box(*tiles.T)).query(shapely.box(*boxes.T))
+    box, tile = overlapping(boxes, tiles)
     # Twice the edge, so that a crown which that tile may have shown as cut is not lost from both.
     return np.bincount(box, _margins(boxes[box], tiles[tile]) > 2 * EDGE_PX, len(boxes)) > 0

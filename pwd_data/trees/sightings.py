@@ -12,7 +12,7 @@ class Sightings:
 
     boxes: np.ndarray  # (n, 4)
     class_scores: np.ndarray  # (n, classes)
-    pictures: np.ndarray  # (n,) objects: a small JPEG of each crown, or None
+    pictures: np.ndarray  # (n,) the number of each crown's picture in the journal
 
     @property
     def scores(self) -> np.ndarray:
@@ -26,7 +26,7 @@ class Sightings:
 
     @classmethod
     def none(cls, classes: int) -> "Sightings":
-        return cls(np.empty((0, 4)), np.empty((0, classes)), np.empty(0, object))
+        return cls(np.empty((0, 4)), np.empty((0, classes)), np.empty(0, int))
 
     @classmethod
     def joined(cls, parts: Sequence["Sightings"]) -> "Sightings":
@@ -38,20 +38,24 @@ def group_sightings(seen_in: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 
     No tree gets two sightings from the same picture: what one picture shows as two crowns stays two, however close.
     """
-    leader = list(range(len(seen_in)))
-    pictures = [{picture} for picture in seen_in.tolist()]
+    # Most sightings are in no pair, and need no Python object.
+    paired, pairs = np.unique(pairs, return_inverse=True)
+    leader = list(range(len(paired)))
+    pictures: list[tuple[int, ...]] = [(picture,) for picture in seen_in[paired].tolist()]
 
     def find(index: int) -> int:
         while leader[index] != index:
             index = leader[index]
         return index
 
-    for pair in pairs.tolist():
-        first, second = sorted(map(find, pair))
-        if pictures[first].isdisjoint(pictures[second]):
+    for pair in pairs.reshape(-1, 2):
+        first, second = sorted(map(find, pair.tolist()))
+        if set(pictures[first]).isdisjoint(pictures[second]):
             leader[second] = first
-            pictures[first] |= pictures[second]
-    return np.unique(np.array([find(index) for index in range(len(leader))], int), return_inverse=True)[1]
+            pictures[first] += pictures[second]
+    trees = np.arange(len(seen_in))
+    trees[paired] = paired[[find(index) for index in range(len(paired))]]
+    return np.unique(trees, return_inverse=True)[1]
 
 
 def group_mean(trees: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:

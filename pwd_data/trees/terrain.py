@@ -81,8 +81,8 @@ def _read_dem(dem: Path, pose: Pose, reach: float) -> np.ndarray:
     from rasterio import Affine, band
     from rasterio.warp import Resampling, reproject
 
-    from pwd_data.imagery.raster_file import open_raster
     from pwd_data.imagery.georeference import WGS84
+    from pwd_data.imagery.raster_file import open_raster
 
     edge = reach * _NODES / (_NODES - 1)
     (west, south), (east, north) = pose.shifted([(-edge, -edge), (edge, edge)])

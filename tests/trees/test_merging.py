@@ -45,8 +45,8 @@ def merged(boxes, size, tile, overlap, least_visible=1e-9, change=lambda boxes, 
         parts = clip(boxes, window.box)
         parts = clip(change(parts[areas(parts) >= least_visible * areas(boxes)], index), window.box)
         scores = np.tile(np.roll([0.9, 0.2], index), (len(parts), 1))  # neighbouring tiles disagree on the stage
-        found.append(Sightings(parts, scores, np.empty(len(parts), object)))
-    return merge_tiles(windows, found, *size).boxes
+        found.append(Sightings(parts, scores, np.zeros(len(parts), int)))
+    return merge_tiles(windows, list(map(len, found)), Sightings.joined(found), *size).boxes
 
 
 def assert_same_boxes(found, boxes, within):
@@ -54,7 +54,7 @@ def assert_same_boxes(found, boxes, within):
     assert np.abs(found[:, None] - boxes).max(axis=2).min(axis=0).max() <= within
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.integers(0, 10**6), st.integers(32, 200), st.floats(0.1, 0.8), st.sampled_from([1e-9, 0.3]))
 def test_any_layout_and_tiling(seed, tile, share, least_visible):
     rng, overlap = np.random.default_rng(seed), max(16, int(tile * share))

@@ -1,6 +1,8 @@
 """`predict` and `export`, with small networks of random weights: plumbing, not accuracy."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,53 +11,20 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pwd_data.errors import InputError
+from pwd_data.sampling import paint_forest, write_photo, write_scene
+from pwd_models import exporting, tile_detector
+from pwd_models.prediction import default_overlap, predict
+from pwd_models.run import Run
+
+from .making import IMAGERY, make_run
+
 torch = pytest.importorskip("torch")
-
-from safetensors.torch import save_file  # noqa: E402
-
-from pwd_data.errors import InputError  # noqa: E402
-from pwd_data.sampling import paint_forest, write_photo, write_scene  # noqa: E402
-from pwd_models import exporting  # noqa: E402
-from pwd_models.architecture import Architecture  # noqa: E402
-from pwd_models.network import build_network  # noqa: E402
-from pwd_models.prediction import default_overlap, predict  # noqa: E402
-from pwd_models.run import Imagery, Run  # noqa: E402
-
-ARCHITECTURES = {
-    "scpa-net": Architecture("scpa-net", 2, "resnet10t", 16, scale=0.75, flips=True, text_size=8, sce=True, ssrm=True),
-    "spw-fen": Architecture("spw-fen", 2, "resnet10t", 32, p2=True, pwca=True, anchor_sizes=(16, 32, 64, 96)),
-}
-IMAGERY = Imagery(
-    tile_size=128,
-    gsd=0.1,
-    platforms=["uav"],
-    renderings=[{"bands": [1, 2, 3], "reason": "8-bit colour", "low": None, "high": None}],
-    crown_sizes={"p5": 20, "median": 40, "p95": 60, "max": 66},
-    colour_mean=[55, 80, 48],
-    colour_std=[30, 30, 30],
-    colour_spread=[3, 3, 3],
-)
-
-
-def make_run(folder, model="scpa-net"):
-    torch.manual_seed(0)
-    network = build_network(ARCHITECTURES[model])
-    pixels = torch.from_numpy(paint_forest(256, 128).rgb).permute(2, 0, 1)[None] / 255
-    with torch.no_grad():  # without fitted statistics, every cell would get the same score
-        for _ in range(4):
-            network(network.normalise(torch.cat(pixels.split(128, 3))))
-    run = Run(folder, model, ARCHITECTURES[model], ["疫木", "dead"], ["early", None], IMAGERY)
-    run.save()
-    save_file({name: value.contiguous() for name, value in network.state_dict().items()}, run.best_weights)
-    scores = run.load_detector()(torch.from_numpy(paint_forest(128, 128).rgb)[None])[1]
-    run = replace(run, threshold=float(scores.flatten().topk(8).values[-1]))
-    run.save()
-    return run
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return make_run(tmp_path_factory.mktemp("run"))
+    return make_run(tmp_path_factory.mktemp("run") / "运行 실행")
 
 
 @pytest.fixture
@@ -77,25 +46,80 @@ def test_runtimes_give_the_same_list(run, survey):
         assert np.median(np.abs(boxes[:, None] - lists["torch"]).max(axis=2).min(axis=1)) < 0.02
 
 
-def test_a_kept_export_needs_neither_torch_nor_telemetry(pwd_models, run, survey):
-    pwd_models("export", "--to", "openvino", "--run", run.folder)
-    code = (
-        "import sys; from pwd_models.prediction import predict; "
-        "assert predict('scene.tif', 'trees.gpkg', sys.argv[1], runtime='openvino').trees; "
-        "assert 'torch' not in sys.modules and not sys.modules.get('openvino_telemetry')"
-    )
-    subprocess.run([sys.executable, "-c", code, run.folder], check=True)
+OFFLINE = """
+import os, sys
+
+def watch(event, details):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
+        os._exit(3)
+    # Its telemetry is native code, which Python's sockets would not show.
+    if event == "import" and details[0] == "onnxruntime" and os.environ.get("ORT_DISABLE_TELEMETRY") != "1":
+        os._exit(4)
+
+sys.addaudithook(watch)
+from pwd_models import predict
+
+for runtime in ("openvino", "onnx"):
+    assert predict("scene.tif", [f"{runtime}.csv", f"{runtime}.html"], sys.argv[1], runtime=runtime).trees
+assert not {"torch", "scipy", "openvino_telemetry"} & {name for name, module in sys.modules.items() if module}
+"""
+
+
+def test_kept_exports_need_no_torch_and_no_network_and_leave_no_identifier(run, survey, here):
+    for to in exporting.SUFFIXES:
+        exporting.export(run.folder, to)
+    (home := here / "home").mkdir()
+    # Both libraries keep quiet by themselves where they see CI.
+    plain = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ} | {"HOME": str(home)}
+    subprocess.run([sys.executable, "-c", OFFLINE, run.folder], check=True, env=plain)
+    assert not list(home.iterdir())
+
+
+def test_repeating_an_export_changes_nothing_and_a_damaged_one_is_not_used(run, here):
+    kept = exporting.export(run.folder, "openvino")
+    shutil.copytree(run.folder, "copy")
+    copy, weights = Run.open("copy"), here / "copy" / "exports" / "model.bin"
+    before = weights.stat().st_mtime_ns
+    assert exporting.export("copy", "openvino").box_difference_px == kept.box_difference_px
+    assert weights.stat().st_mtime_ns == before
+    assert not list(weights.parent.glob(".*"))
+    weights.write_bytes(weights.read_bytes()[:1000])
+    assert exporting.kept_export(copy, "openvino") is None
+
+
+@pytest.mark.parametrize("mine", ["model.xml", "model.bin", "model.xml.json"])
+def test_an_export_replaces_no_file_unasked(pwd_models, run, here, mine):
+    (here / mine).write_text("mine")
+    assert "--overwrite" in pwd_models("export", "--to", "openvino", "-o", "model.xml", "--run", run.folder, code=1).err
+    assert {file.name: file.read_text() for file in here.iterdir()} == {mine: "mine"}
+
+
+def test_a_run_that_changes_before_a_worker_loads_it_is_refused(run, here, monkeypatch):
+    monkeypatch.setattr(tile_detector, "_loaded", {})
+    shutil.copytree(run.folder, "copy")
+    detector = tile_detector.choose_detector(copy := Run.open("copy"), 0.5, "torch")
+    copy.best_weights.write_bytes(copy.best_weights.read_bytes()[:-1] + b"\x01")
+    assert tile_detector.choose_detector(copy, 0.5, "torch").identity != detector.identity
+    with pytest.raises(InputError, match="changed while"):
+        detector([np.zeros((128, 128, 3), np.uint8)])
+
+
+def test_a_batch_never_waits_for_the_device(run):
+    """The meta device has no values, so anything that would read one back raises."""
+    boxes, _ = run.load_detector("meta")(torch.zeros(16, 128, 128, 3, dtype=torch.uint8, device="meta"))
+    assert (len(boxes), boxes.device.type) == (16, "meta")
 
 
 def test_spw_fen_exports_with_its_metadata_until_the_weights_change(pwd_models, here):
     run = make_run(here / "runs" / "one", "spw-fen")
     for to in ("onnx", "openvino"):
-        assert pwd_models("export", "--to", to, "--json").json["box_difference_px"] < 0.01
-        metadata = json.loads(exporting.kept_path(run, to).with_suffix(f"{exporting.SUFFIXES[to]}.json").read_bytes())
+        result = pwd_models("export", "--to", to, "--json").json
+        assert result["box_difference_px"] < 0.01
+        metadata = json.loads((here / result["metadata"]).read_bytes())
         assert (metadata["class_names"], metadata["threshold"]) == (["疫木", "dead"], run.threshold)
-    assert exporting.kept_precision(run, "onnx") == "f32"
+    assert exporting.kept_export(run, "onnx").precision == "f32"
     run.best_weights.write_bytes(run.best_weights.read_bytes()[:-1] + b"\x01")
-    assert exporting.kept_precision(run, "onnx") is None
+    assert exporting.kept_export(run, "onnx") is None
 
 
 def test_an_export_that_differs_from_pytorch_is_not_written(run, here, monkeypatch):
@@ -114,7 +138,11 @@ def test_bf16_is_used_only_if_boxes_stay_exact(run, here, monkeypatch, shift, pr
     def runtime(_, asked="f32"):
         return lambda tiles: [(boxes + shift * (asked == "bf16"), scores) for boxes, scores in exact(tiles)]
 
-    monkeypatch.setattr(exporting, "_write_model", lambda *_: None)
+    def write_model(_run, _to, path, _description):
+        path.touch()
+        path.with_suffix(".bin").touch()
+
+    monkeypatch.setattr(exporting, "_write_model", write_model)
     monkeypatch.setattr(exporting, "OpenVinoRuntime", runtime)
     monkeypatch.setattr(exporting, "has_bf16", lambda: True)
     assert exporting.export(run.folder, "openvino", "model.xml").precision == precision

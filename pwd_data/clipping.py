@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from pwd_data import boxes
-from pwd_data.dataset.writing import BoxEntry
+from pwd_data.dataset.entries import BoxEntry
 from pwd_data.errors import InputError
 from pwd_data.labels import Annotation, Label, LeftOut, Ring
 from pwd_data.stages import name_key
 
 MIN_VISIBLE = 0.3
+MAX_NAMES = 1_000  # on one image
+_OUTSIDE = "outside the image"
 _STRAY_MARKS = 2
 _MIN_LABELLED_SHARE = 0.99  # of a tile; the rest allows for a boundary that was drawn along the scene's edge
 
@@ -30,17 +32,28 @@ def usable_labels(annotation: Annotation, width: int, height: int) -> tuple[list
         if not (xmin < xmax and ymin < ymax):
             left_out.append(LeftOut(label.name, "no area"))
         elif not (box[0] < box[2] and box[1] < box[3]):
-            left_out.append(LeftOut(label.name, "outside the image"))
+            left_out.append(LeftOut(label.name, _OUTSIDE))
         elif (identity := (name_key(label.name), label.box, label.polygons, label.stage)) in seen:
             left_out.append(LeftOut(label.name, "exact duplicate"))
         else:
             seen.add(identity)
-            labels.append(label._replace(box=box, polygons=_clip_polygons(label.polygons, (0, 0, width, height))))
+            if box != label.box:
+                label = label._replace(box=box, polygons=_clip_polygons(label.polygons, (0, 0, width, height)))
+            labels.append(label)
+    outside = sum(each.reason == _OUTSIDE for each in left_out)
+    if not annotation.is_layer and outside > (max(_STRAY_MARKS, len(labels)) if labels else 0):
+        cause = f"{outside:,} of its {outside + len(labels):,} boxes lie outside its image of {width}×{height} pixels"
+        raise InputError(annotation.file, cause, "Check that it was drawn on this image, and is in pixels.")
+    if len(labels) > MAX_NAMES and (names := len({label.name for label in labels})) > MAX_NAMES:
+        cause = f"its {names:,} class names on one image are past the limit of {MAX_NAMES:,}"
+        raise InputError(annotation.file, cause, "Name trees by class, not by number; for a layer, see --label-field.")
     return labels, left_out
 
 
-def share_labels(labels: Sequence[Label], windows: np.ndarray, scale: tuple[float, float]) -> list[list[BoxEntry]]:
-    """For each window (a box in source pixels), the labels that it shows, in its own pixels."""
+def share_labels(
+    labels: Sequence[Label], windows: np.ndarray, scale: tuple[float, float], first: int = 0
+) -> list[list[BoxEntry]]:
+    """For each window (a box in source pixels) from the `first` on, the labels that it shows, in its own pixels."""
     shown: list[list[BoxEntry]] = [[] for _ in windows]
     whole = boxes.as_boxes([label.box for label in labels])
     label, window = boxes.overlapping(whole, windows)
@@ -50,7 +63,7 @@ def share_labels(labels: Sequence[Label], windows: np.ndarray, scale: tuple[floa
     np.maximum.at(most, label, visible)
     fills_tile = 2 * boxes.areas(parts) > boxes.areas(windows[window])  # such a tile is no negative
     parts = (parts - windows[window][:, [0, 1, 0, 1]]) / (*scale, *scale)
-    kept = (visible >= MIN_VISIBLE - 1e-9) | (visible == most[label]) | fills_tile
+    kept = ((visible >= MIN_VISIBLE - 1e-9) | (visible == most[label]) | fills_tile) & (window >= first)
     for index, place, part, share in zip(*(a[kept].tolist() for a in (label, window, parts, visible)), strict=True):
         polygons = labels[index].polygons
         if polygons:
@@ -59,7 +72,7 @@ def share_labels(labels: Sequence[Label], windows: np.ndarray, scale: tuple[floa
                 ((np.array(ring) - bounds[:2]) / scale).tolist() for ring in _clip_polygons(polygons, bounds)
             )
         shown[place].append(BoxEntry(index, tuple(part), share, polygons))
-    return shown
+    return shown[first:]
 
 
 def _clip_polygons(rings: tuple[Ring, ...], bounds: Sequence[float] | np.ndarray) -> tuple[Ring, ...]:
@@ -74,14 +87,13 @@ def _clip_polygons(rings: tuple[Ring, ...], bounds: Sequence[float] | np.ndarray
     return tuple(tuple(part.exterior.coords[:-1]) for part in parts if part.area > 0)
 
 
-def were_looked_at(annotation: Annotation | None, windows: np.ndarray) -> np.ndarray:
+def were_looked_at(annotation: Annotation | None, windows: np.ndarray) -> list[bool]:
     """Which windows are checked. One that reaches past the labelled area may show trees that nobody marked."""
     if annotation is None or annotation.area is None:
-        return np.full(len(windows), annotation is not None)
+        return [annotation is not None] * len(windows)
     import shapely
 
     polygons = [shapely.Polygon(shell, holes) for shell, *holes in annotation.area]
     area = shapely.union_all(shapely.make_valid(polygons))
-    return shapely.area(shapely.intersection(shapely.box(*windows.T), area)) >= _MIN_LABELLED_SHARE * boxes.areas(
-        windows
-    )
+    inside = shapely.area(shapely.intersection(shapely.box(*windows.T), area))
+    return (inside >= _MIN_LABELLED_SHARE * boxes.areas(windows)).tolist()

@@ -16,6 +16,7 @@ from pwd_data.workers import Pool
 
 CONNECT_SECONDS = 10.0
 _PACKAGE = "pine-wilt-toolkit"
+_VERSION = version(_PACKAGE)
 _SHARE = "Put it in a folder that every machine mounts under the same path."
 _AGAIN = "then run this command again; finished work is not repeated."
 
@@ -69,10 +70,9 @@ def _client(address: str) -> Client:
 
 def _check_versions(client: Client, address: str) -> None:
     """Another version could cut other pixels without any error."""
-    ours = version(_PACKAGE)
     for worker, theirs in client.run(version, _PACKAGE, on_error="return").items():
-        if theirs != ours:
-            cause = f"has a worker, {worker}, without version {ours} of the toolkit"
+        if theirs != _VERSION:
+            cause = f"has a worker, {worker}, without version {_VERSION} of the toolkit"
             raise ClusterError(address, cause, "Install the same version on every machine and restart the workers.")
 
 
@@ -85,7 +85,8 @@ def _check_reading(client: Client, address: str, files: Iterable[Path]) -> None:
 
 def _check_writing(client: Client, address: str, folder: Path) -> None:
     # A new name tells a shared folder from one that each machine has for itself.
-    with TemporaryDirectory(prefix=".cluster-", dir=folder.absolute()) as probe:
+    nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if place.is_dir())
+    with TemporaryDirectory(prefix=".cluster-", dir=nearest) as probe:
         for worker, is_seen in client.run(os.access, probe, os.F_OK).items():
             if not is_seen:
                 raise ClusterError(address, f"has a worker, {worker}, that does not see {folder}", _SHARE)

@@ -34,3 +34,4 @@ class Annotation:
     left_out: list[LeftOut] = field(default_factory=list)
     class_order: tuple[str, ...] = ()  # the source's own order of names, where it has one
     area: tuple[tuple[Ring, ...], ...] | None = None  # polygons (shell, then holes) looked at; None is the whole image
+    is_layer: bool = False  # drawn on a map, so nothing in the file says on which image

@@ -15,11 +15,12 @@ from typing import Any
 
 from pwd_data.cells import certain_mark, to_number
 from pwd_data.errors import InputError
-from pwd_data.text import MB, check_size, read_bytes, read_text
+from pwd_data.text import MB, ZIP_ERRORS, check_size, read_bytes, read_text
 
 MAX_TABLE_BYTES = 256 * MB  # unpacked, for Excel
-MAX_ROWS = 1_000_000
+MAX_ROWS = 1_048_576  # as in Excel
 MAX_COLUMNS = 1_000
+MAX_CELLS = 20_000_000  # empty ones too, which a small file can have by the billion
 LONGITUDE = ("longitude", "lon", "long", "lng", "gpslongitude", "经度", "經度", "东经", "経度", "경도")
 LATITUDE = ("latitude", "lat", "gpslatitude", "纬度", "北纬", "緯度", "위도")
 EASTING = ("easting", "east", "东坐标", "横坐标", "東座標", "동향")
@@ -111,7 +112,23 @@ def read_table(path: Path, wanted: Sequence[Mapping[str, Sequence[str]]], encodi
     return Table(path, tables[0].header, rows, lines)
 
 
+def check_cells(path: Path, count: int) -> None:
+    if count > MAX_CELLS:
+        raise InputError(path, f"it is past the limit of {MAX_CELLS:,} cells", "Keep only the columns that are needed.")
+
+
+def _within_limits(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
+    widest = 0
+    for line, cells in rows:
+        if line > MAX_ROWS:
+            raise InputError(path, f"it is past the limit of {MAX_ROWS:,} rows", "Divide it into smaller files.")
+        widest = max(widest, len(cells))
+        check_cells(path, line * widest if cells else 0)
+        yield line, cells
+
+
 def _table(path: Path, rows: Iterator[Row], is_header: Callable[[list[str]], bool]) -> Table | None:
+    rows = _within_limits(path, rows)
     filled = ((line, [cell.strip() for cell in cells]) for line, cells in rows if "".join(cells).strip())
     header = next((cells for _, cells in islice(filled, _HEADER_SEARCH_ROWS) if is_header(cells)), None)
     if header is None:
@@ -119,8 +136,6 @@ def _table(path: Path, rows: Iterator[Row], is_header: Callable[[list[str]], boo
     header = header[: max(index for index, name in enumerate(header[:MAX_COLUMNS]) if name) + 1]
     table = Table(path, header, [], [])
     for line, cells in filled:
-        if len(table.rows) == MAX_ROWS:
-            raise InputError(path, f"it is past the limit of {MAX_ROWS:,} rows", "Divide it into smaller files.")
         if any(cells[len(header) :]) and path.suffix.lower() not in (".xlsx", ".xlsm"):
             cause = f"line {line} has more cells than the header, perhaps from decimal commas"
             raise InputError(path, cause, "Name every column, and save it with semicolons or with decimal points.")
@@ -171,5 +186,5 @@ def _excel_tables(path: Path, is_header: Callable[[list[str]], bool]) -> list[Ta
                 if sheet.sheet_state == "visible" and (table := _table(path, enumerate(cells, 1), is_header)):
                     tables.append(table)
             return tables
-    except (zipfile.BadZipFile, OSError, KeyError, ValueError, TypeError, SyntaxError) as error:
+    except (*ZIP_ERRORS, OSError, KeyError, ValueError, TypeError, SyntaxError) as error:
         raise InputError(path, f"it is not a readable workbook ({error})", "Save it again as .xlsx or CSV.") from error

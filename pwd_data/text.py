@@ -1,11 +1,15 @@
 """Reading a user's text file, within a limit on its size."""
 
 import os
+import re
+import zipfile
+import zlib
 from pathlib import Path
 
 from pwd_data.errors import InputError, UsageError
 
 MB = 2**20
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)  # the last for a password or an unknown method
 
 
 def check_encoding(encoding: str | None) -> None:
@@ -34,9 +38,21 @@ def unreadable(path: Path, error: OSError) -> InputError:
     return InputError(path, f"it cannot be read ({error.strerror})", "Check its name and permissions.")
 
 
+def codec_for(data: bytes, encoding: str | None) -> str:
+    """`--encoding` names the files that are not UTF-8, and one folder can hold both kinds.
+
+    A code page's bytes can pass for UTF-8 letters of two bytes (木 in GBK is ľ), but not for Chinese or Korean.
+    """
+    if encoding is None:
+        return "utf-8"
+    text = data.decode(errors="surrogateescape")
+    is_valid = not re.search("[\0\udc80-\udcff]", text)  # NUL is a sign of UTF-16
+    return "utf-8" if is_valid and (text.isascii() or re.search("[^\0-\u07ff]", text)) else encoding
+
+
 def decode(path: Path, data: bytes, encoding: str | None) -> str:
     try:
-        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
+        return data.decode(codec_for(data, encoding)).removeprefix("\ufeff")
     except UnicodeError as error:
         raise encoding_error(path, encoding) from error
 

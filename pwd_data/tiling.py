@@ -19,6 +19,7 @@ def tile(
     labels: LabelOptions | None = None,
     pose: PoseOptions | None = None,
     group_by: str | None = None,
+    cluster: str | None = None,
 ) -> AddResult:
     """Cut scenes into tiles, clip their labels, and give the new ground to train, val and test.
 
@@ -37,5 +38,7 @@ def tile(
         labels: Where the labels are, if not beside the scenes, and how to read them.
         pose: What places raw drone photos whose own tags do not.
         group_by: As for `split`.
+        cluster: The address of a Dask scheduler, whose workers then cut the tiles. They must see the scenes and the
+            dataset under the same paths.
     """
-    return add_scenes(scenes, dataset, Settings(size, overlap, empty), imagery, labels, pose, group_by)
+    return add_scenes(scenes, dataset, Settings(size, overlap, empty), imagery, labels, pose, group_by, cluster)

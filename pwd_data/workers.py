@@ -42,7 +42,7 @@ def pool(cluster: str | None = None, reads: Iterable[Path] = (), writes: Path | 
     Args:
         cluster: Such as tcp://10.0.0.5:8786, or None for threads.
         reads: Files that the work reads. A cluster whose workers do not see them is refused.
-        writes: A folder that the work writes into, likewise.
+        writes: A folder that the work writes into, likewise. It need not exist yet.
     """
     if cluster is None:
         executor = ThreadPoolExecutor(worker_count())

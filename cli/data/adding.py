@@ -73,6 +73,8 @@ def report(result: "AddResult", noun: str, dataset: Path, as_json: bool) -> None
     if result.returned_images:
         news = f"Labelled tiles and visited trees: {result.returned_images:,}, of them new or changed: "
         lines = [*(lines if statuses else ()), f"{news}{result.returned_changed:,}."]
+    if result.copies:
+        lines.append(f"Passed over as copies of other sources: {len(result.copies):,}.")
     if nodata := sum(scene.nodata_tiles for scene in result.scenes):
         lines.append(f"Skipped for holding only nodata: {nodata:,}.")
     if unlabelled := [Path(scene.source).name for scene in result.scenes if scene.label_file is None]:

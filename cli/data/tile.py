@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..clustering import ClusterOption
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption
 from . import adding
 
@@ -35,10 +36,12 @@ def command(
     ground_elevation: adding.GroundElevation = None,
     focal_35mm: adding.Focal35 = None,
     group_by: adding.GroupBy = None,
+    cluster: ClusterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Cut scenes and their labels into tiles."""
     shared = adding.shared_arguments(locals())
     from pwd_data.tiling import tile
 
-    adding.report(tile(scenes, size=size, overlap=overlap, empty=empty, **shared), "Tiles", dataset, as_json)
+    result = tile(scenes, size=size, overlap=overlap, empty=empty, cluster=cluster, **shared)
+    adding.report(result, "Tiles", dataset, as_json)

@@ -56,16 +56,17 @@ def read_field_list(path: Path, encoding: str | None) -> Table | None:
 
 
 def _attributes(path: Path, encoding: str | None) -> Table | None:
-    import pyogrio
+    # Not straight through GDAL, which would fetch an address that the file names.
+    from pwd_data.formats.gis.features import is_filled, read_features
 
     try:
-        header = pyogrio.read_info(path, layer=0, encoding=encoding)["fields"].tolist()
-        if any(Table(path, header, [], []).find(names) is None for names in _COLUMNS.values()):
-            return None
-        frame = pyogrio.read_dataframe(path, layer=0, encoding=encoding, read_geometry=False)
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, UnicodeError):
-        return None  # the reader of layers says what is wrong with it
-    return Table(path, header, frame.astype("string").fillna("").to_numpy().tolist(), list(range(1, len(frame) + 1)))
+        fields = next((layer.fields for layer in read_features(path, encoding)), {})
+    except InputError:
+        return None  # reading it as labels says what is wrong with it
+    if any(Table(path, list(fields), [], []).find(names) is None for names in _COLUMNS.values()):
+        return None
+    rows = [[str(value) if is_filled(value) else "" for value in row] for row in zip(*fields.values(), strict=True)]
+    return Table(path, list(fields), rows, list(range(1, len(rows) + 1)))
 
 
 def take_field_list(dataset: Dataset, table: Table, taken: Taken) -> None:

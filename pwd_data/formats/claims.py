@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pwd_data.errors import InputError
 from pwd_data.formats.documents import is_geojson, read_drawings, unknown_format
-from pwd_data.formats.folders import LAYER_SUFFIXES, is_label_folder, key
+from pwd_data.formats.folders import LAYER_SUFFIXES, MAP_SUFFIXES, is_label_folder, key
 from pwd_data.formats.given_splits import split_of_folder
 from pwd_data.formats.image_index import parts_of
 from pwd_data.formats.inputs import Claim
@@ -17,8 +17,6 @@ from pwd_data.formats.sources import Origin, Sources, label_files_in
 from pwd_data.formats.yolo_sets import ClassNames
 from pwd_data.imagery import Frame
 from pwd_data.labels import Annotation, LeftOut
-
-_MAP_SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".img")
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +76,8 @@ class Claims:
         for parent, images in by_folder.items():
             # The labels/ of the dataset that is being built are its own output.
             for place in [parent] if self._is_being_built(parent) else folders.label_folders(parent):
+                if (problem := folders[place].problem) and problem not in self.sources.problems:
+                    self.sources.problems.append(problem)
                 self.served.setdefault(place, []).append(parent)
                 labels, stems, required = folders[place].labels, folders[parent].images, is_label_folder(place.name)
                 for image in images if labels else ():
@@ -93,7 +93,7 @@ class Claims:
             return
         self.owners[file].append(image)
         is_layer = file.suffix.lower() in LAYER_SUFFIXES
-        if not is_layer and image.suffix.lower() in _MAP_SUFFIXES:
+        if not is_layer and image.suffix.lower() in MAP_SUFFIXES:
             with suppress(InputError):  # reading the image's labels reports it
                 is_layer = is_geojson(file)
         if is_layer:

@@ -9,7 +9,7 @@ from pwd_data.files import natural_key
 from pwd_data.formats.claims import Claims
 from pwd_data.formats.folders import Folders
 from pwd_data.formats.given_splits import ListedSplits
-from pwd_data.formats.image_index import joined
+from pwd_data.formats.image_index import absolute
 from pwd_data.formats.inputs import Input, Inputs
 from pwd_data.formats.options import LabelOptions
 from pwd_data.formats.pairing import pair_by_content
@@ -24,7 +24,7 @@ def find_inputs(sources: Sequence[Path], options: LabelOptions, skip: Path | Non
     A source is an image, a folder, a label file or a data.yaml. `skip` is the dataset being built.
     Raises InputError only if `options.area` cannot be used, since all images depend on it.
     """
-    found = Sources(Folders(), joined(skip.absolute(), ".") if skip else None)
+    found = Sources(Folders(), absolute(skip) if skip else None)
     found.add_sources(sources)
     found.add_labels(options.labels)
     claims = Claims(found, options, ClassNames(found.folders, options.encoding))
@@ -42,7 +42,8 @@ def find_inputs(sources: Sequence[Path], options: LabelOptions, skip: Path | Non
 
     embedded = {file: found.walked.get(file.parent) for file in claims.embedded}
     splits = found.spare | found.images | embedded | dict(claims.splits) | listed.settled()
-    wanted = [image for image, pairs in claims.of_image.items() if any(by is Origin.SOURCE for by, _ in pairs)]
+    asked = [image for image, pairs in claims.of_image.items() if any(by is Origin.SOURCE for by, _ in pairs)]
+    wanted = found.admit(asked)
     items = []
     for image in sorted({*found.images, *wanted, *embedded}, key=lambda path: (natural_key(str(path)), str(path))):
         pairs = claims.of_image.get(image, [])
@@ -73,7 +74,7 @@ def _read_named_yamls(claims: Claims, listed: ListedSplits) -> None:
             images = listed.read_data_yaml(described, [*found.images, *found.spare], found.index)
             if not described.entries:
                 images = [image for image in found.spare if image.is_relative_to(file.parent)]
-            found.images |= {image: found.spare[image] for image in images if image in found.spare}
+            found.images |= {image: found.spare[image] for image in found.admit(images)}
         except InputError as error:
             found.problems.append(error)
 
@@ -97,7 +98,7 @@ def _report_unused_folders(claims: Claims) -> None:
     """A folder in --labels may hold other images' labels too, but not those alone."""
     mentioned = [*claims.owners, *(problem.path for problem in claims.sources.problems)]
     for path in filter(Path.is_dir, map(Path, claims.options.labels)):
-        folder = joined(path.absolute(), ".")
+        folder = absolute(path)
         if not any(file.is_relative_to(folder) for file in mentioned):
             cause = "none of its label files belongs to the images given"
             claims.sources.problems.append(InputError(folder, cause, "Give each label file its image's name."))

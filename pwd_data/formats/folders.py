@@ -15,6 +15,7 @@ from pwd_data.imagery import IMAGE_SUFFIXES
 DRAWING_SUFFIXES = (".json", ".xml", ".txt")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml", ".kmz", ".gpx", *TABLE_SUFFIXES)
+MAP_SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".img")
 MAX_DEPTH = 64
 EXPORT_MARK = ".pwd-data-export"
 _LIST_FILE = re.compile(
@@ -125,7 +126,7 @@ def _enter(folder: Folder, entry: os.DirEntry[str]) -> None:
         if not _IGNORED_FOLDER.fullmatch(name):
             # On Linux, two folders may differ only in case.
             folder.folders[f"{entry.name}/" if name in folder.folders else name] = folder.path / entry.name
-    elif not entry.is_file() and not entry.is_symlink():  # reading a pipe would wait for ever
+    elif not entry.is_file() and Path(entry).exists():  # a pipe or device never ends; a broken link is reported
         return
     elif suffix in IMAGE_SUFFIXES:
         folder.images.setdefault(stem, []).append(folder.path / entry.name)

@@ -18,6 +18,11 @@ def joined(folder: Path, name: str) -> Path:
     return Path(os.path.normpath(folder / name.strip().strip('"').replace("\\", "/")))
 
 
+def absolute(path: Path | str) -> Path:
+    """A path that the user gave, with its links left as they are."""
+    return Path(os.path.abspath(path))  # noqa: PTH100 - resolving would part a linked image from its labels
+
+
 class ImageIndex:
     def __init__(self, images: Iterable[Path]) -> None:
         self._by_stem: dict[str, list[Path]] = defaultdict(list)

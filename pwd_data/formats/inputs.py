@@ -18,6 +18,7 @@ from pwd_data.stages import name_key
 Claim = Callable[[Frame, float | None], Annotation | None]
 
 _ROUNDING_PX = 1.5  # converters round, and some count pixels from 1
+_MOST_STACKED = 8  # labels on one spot that are compared
 _RICHEST_FIRST = ("LabelMe", "COCO", "Pascal VOC", "CreateML", "YOLO")
 
 
@@ -58,11 +59,7 @@ class Input:
 class Inputs:
     items: list[Input] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
-    without_image: list[LeftOut] = field(default_factory=list, repr=False)
-
-    def unplaced(self) -> list[LeftOut]:
-        """Labels of shared files that fell on no image."""
-        return self.without_image
+    unplaced: list[LeftOut] = field(default_factory=list, repr=False)  # labels of shared files that fell on no image
 
 
 def _agree(first: Annotation, second: Annotation, frame: Frame) -> bool:
@@ -74,13 +71,17 @@ def _agree(first: Annotation, second: Annotation, frame: Frame) -> bool:
         return len(ours) == len(theirs)
 
     def all_found(these: np.ndarray, names: list[str], those: np.ndarray, other_names: list[str]) -> bool:
-        near = KDTree(those).query_ball_point(these, _ROUNDING_PX, p=np.inf)
+        near = KDTree(those).query(these, _MOST_STACKED, p=np.inf, distance_upper_bound=_ROUNDING_PX + 1e-9)[1]
         return all(
-            any(name == other_names[i] or name.isdigit() != other_names[i].isdigit() for i in indices)
+            any(_same_class(name, other_names[i]) for i in indices if i < len(those))
             for name, indices in zip(names, near, strict=True)
         )
 
     return all_found(ours, our_names, theirs, their_names) and all_found(theirs, their_names, ours, our_names)
+
+
+def _same_class(name: str, other: str) -> bool:
+    return name == other or name.isdigit() != other.isdigit()
 
 
 def _visible(annotation: Annotation, frame: Frame) -> tuple[np.ndarray, list[str]]:

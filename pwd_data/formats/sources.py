@@ -2,15 +2,16 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cache
 from pathlib import Path
 
 from pwd_data.errors import InputError
 from pwd_data.formats.folders import DRAWING_SUFFIXES, LAYER_SUFFIXES, Folder, Folders, is_label_folder, key
 from pwd_data.formats.given_splits import split_by_place
-from pwd_data.formats.image_index import ImageIndex, joined
+from pwd_data.formats.image_index import ImageIndex, absolute, joined
 from pwd_data.formats.voc import MAX_XML_BYTES, parse_xml
 from pwd_data.formats.yolo_sets import YAML_SUFFIXES
 from pwd_data.text import read_bytes, read_text
@@ -43,6 +44,7 @@ class Sources:
     data_yamls: list[Path] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
     only_named: bool = False  # --labels was given, so what lies beside the images is not read
+    _roots: dict[Path, Path] = field(default_factory=dict)  # where the search began, for each folder of `spare`
     _index: ImageIndex | None = None
     _spare_roots: set[Path] = field(default_factory=set)
 
@@ -84,17 +86,31 @@ class Sources:
         self._spare_roots.add(root)
         self._index = None
         for folder in self.folders.walk(root, self.skip):
+            self._roots[folder.path] = root
             self.spare |= dict.fromkeys(_images_in(folder), split_by_place(self.folders, root, folder.path))
 
     def _add_spare_beside(self, labels: Path) -> None:
         for folder in self.folders.image_folders(labels):
+            self._roots.setdefault(folder, Path(os.path.commonpath([folder, labels])))
             self.spare |= dict.fromkeys(_images_in(self.folders[folder]), self.walked.get(labels))
+
+    def admit(self, images: Iterable[Path]) -> list[Path]:
+        """Those of the spare images that a file may ask for. Links must not lead its names out of its folder."""
+        admitted, real = [], cache(os.path.realpath)
+        for image in [image for image in images if image in self.spare and image not in self.images]:
+            place = os.path.realpath(image) if image.is_symlink() else real(image.parent)
+            if Path(place).is_relative_to(real(self._roots[image.parent])):
+                admitted.append(image)
+            else:
+                cause = f"a label file asks for it, but a link leads it out of {self._roots[image.parent]}"
+                self.problems.append(InputError(image, cause, "If it is yours, name its folder too."))
+        return admitted
 
     def _existing(self, paths: Sequence[Path]) -> list[Path]:
         found = []
         for path in paths:
             if os.path.isfile(path) or os.path.isdir(path):  # noqa: PTH112, PTH113 - these never raise
-                found.append(joined(Path(path).absolute(), "."))
+                found.append(absolute(path))
             else:
                 self.problems.append(InputError(path, "there is no such file or folder", "Check the path."))
         return found

@@ -5,6 +5,7 @@ import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import orjson
 
 from pwd_data.annotation.beside import saved_files
@@ -12,6 +13,14 @@ from pwd_data.dataset import Dataset, Sample
 from pwd_data.intake.options import Settings
 
 _MOST_COPIES_TRIED = 8
+
+
+class Version(NamedTuple):
+    """All but a scene's pixels, as the store's `labels_version` holds it, with spaces between."""
+
+    place: str = ""  # and the split that it was given
+    labels: str = ""
+    images: str = ""
 
 
 class Earlier(NamedTuple):
@@ -71,4 +80,8 @@ def find_earlier(db: sqlite3.Connection, path: Path, digest: str) -> Earlier | N
 
 def version_of(*parts: object) -> str:
     """A short text that changes when any of these plain values does."""
-    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
+    return hashlib.sha256(orjson.dumps(parts, _plain, orjson.OPT_SERIALIZE_NUMPY)).hexdigest()[:32]
+
+
+def _plain(value: object) -> object:
+    return tuple(value) if isinstance(value, tuple | np.ndarray) else repr(value)

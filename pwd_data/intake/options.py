@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import orjson
+
 from pwd_data.errors import UsageError
 from pwd_data.imagery.rendering import check_bands
 from pwd_data.windows import check_tiling
@@ -50,6 +52,9 @@ class Settings:
     @property
     def tile_overlap(self) -> int:
         return self.tile_size // 5 if self.overlap is None else self.overlap
+
+    def as_json(self) -> str:
+        return orjson.dumps(self, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
     def over(self, earlier: "Settings") -> "Settings":
         stated = {name: value for name, value in vars(self).items() if value is not None}

@@ -4,24 +4,18 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from pwd_data import boxes
 from pwd_data.clipping import share_labels, usable_labels, were_looked_at
 from pwd_data.dataset import Dataset
-from pwd_data.dataset.writing import ImageEntry, SceneEntry
-from pwd_data.errors import InputError
-from pwd_data.intake.earlier import Earlier, find_earlier, version_of
+from pwd_data.dataset.entries import BoxEntry, ImageEntry, SceneEntry
+from pwd_data.intake.earlier import Earlier, Version, find_earlier, version_of
+from pwd_data.intake.limits import check_tiles, check_whole
 from pwd_data.intake.naming import Namer, tile_file
 from pwd_data.intake.options import ImageOptions, Settings
 from pwd_data.intake.replacing import inherited_splits, keep_worked_on, refuse_losses
-from pwd_data.intake.sources import Source
+from pwd_data.intake.sources import Source, check_path
 from pwd_data.labels import Annotation
 from pwd_data.stages import is_background, name_key, tidy_name
-from pwd_data.windows import Window, tile_origins, tile_windows
-
-MAX_TILES_PER_SCENE = 1_000_000
-MAX_WHOLE_SIDE, MAX_WHOLE_PIXELS = 65_500, 200_000_000  # a JPEG's own limit, and what is sane to decode at once
+from pwd_data.windows import Window, tile_windows
 
 
 @dataclass
@@ -31,23 +25,37 @@ class Plan:
     annotation: Annotation | None
     entry: SceneEntry
     earlier: Earlier | None
+    version: Version
     images: dict[Window, ImageEntry] = field(default_factory=dict)  # by window, in the scene's resampled pixels
     missing: list[Window] = field(default_factory=list)  # still to be written, row by row
     wishes: dict[str, str] = field(default_factory=dict)  # the split that each file's ground had before
-    labels_version: str = ""
+    nodata_tiles: int = 0
     is_current: bool = False  # the dataset holds exactly this already
 
     def add_images(self, files: dict[Window, str]) -> None:
         bounds = self.source.bounds(list(files))
         self.entry.place, self.entry.accuracy, footprints = self.source.locate(bounds)
-        checked = were_looked_at(self.annotation, bounds).tolist()
-        extents = np.hstack([bounds[:, :2], boxes.sides(bounds)]).round(6).tolist()
+        checked = were_looked_at(self.annotation, bounds)
+        extents = [
+            (x, y, round(right - x, 6), round(bottom - y, 6)) for x, y, right, bottom in bounds.round(6).tolist()
+        ]
         for (window, file), extent, seen, corners in zip(files.items(), extents, checked, footprints, strict=True):
-            self.images[window] = ImageEntry(file, window.width, window.height, tuple(extent), seen, footprint=corners)
+            self.images[window] = ImageEntry(file, window.width, window.height, extent, seen, footprint=corners)
         self.missing = list(files)
 
     def add_tiles(self, windows: Sequence[Window]) -> None:
         self.add_images({window: tile_file(self.entry.folder, window) for window in windows})
+
+    def with_boxes(self, first: int = 0) -> list[ImageEntry]:
+        """The images from the `first` on, each with its share of the labels."""
+        labels, scale, images = self.entry.labels, self.source.scene.scale, list(self.images.values())[first:]
+        if self.entry.kind == "whole" and scale == (1, 1) and len(self.images) == 1:
+            shares = [[BoxEntry(index, label.box, 1.0, label.polygons) for index, label in enumerate(labels)]]
+        else:
+            shares = share_labels(labels, self.source.bounds(list(self.images)), scale, first)
+        for image, shown in zip(images, shares, strict=True):
+            image.boxes = shown
+        return images
 
 
 class Planner:
@@ -59,15 +67,21 @@ class Planner:
         self.namer = Namer(dataset.db)
         self.background = dict(dataset.db.execute("SELECT key, background FROM names"))
 
-    def plan(self, source: Source) -> Plan:
+    def read(self, source: Source) -> Plan:
+        """A plan with the labels, and no images yet."""
         earlier = find_earlier(self.dataset.db, source.item.image, source.digest)
         settings = self.stated.over(earlier.settings) if earlier else self.stated
         source.settle(settings)
         annotation = source.item.read(source.scene.frame, source.native_gsd)
         if annotation and annotation.area:
             settings = replace(settings, has_area=True)
-        plan = Plan(source, settings, annotation, self._entry(source, annotation, earlier), earlier)
-        same_kind = earlier if earlier and earlier.kind == self.kind else None
+        entry = self._entry(source, annotation, earlier)
+        labels = version_of(entry.labels, entry.left_out, annotation is None)
+        version = Version(version_of(entry.georeference, entry.given_split), labels)
+        return Plan(source, settings, annotation, entry, earlier, version)
+
+    def lay_out(self, plan: Plan) -> Plan:
+        same_kind = plan.earlier if plan.earlier and plan.earlier.kind == self.kind else None
         if self.kind == "tiled":
             self._lay_tiles(plan, same_kind)
         else:
@@ -85,13 +99,15 @@ class Planner:
         entry.digest = source.digest
         if annotation:
             entry.labels, entry.left_out = usable_labels(annotation, frame.width, frame.height)
+            check_path(annotation.file)
             entry.label_file = str(annotation.file)
+            if entry.left_out and not entry.labels:
+                annotation.area = ()  # something was marked, so the image is no negative
         return entry
 
     def _take_whole(self, plan: Plan, earlier: Earlier | None) -> None:
         width, height, path = plan.source.scene.width, plan.source.scene.height, plan.source.item.image
-        if max(width, height) > MAX_WHOLE_SIDE or width * height > MAX_WHOLE_PIXELS:
-            raise InputError(path, f"{width}×{height} pixels is too large to add uncut", "Use `pwd-data tile`.")
+        check_whole(plan.source.scene, path)
         stored = earlier.files(self.dataset.db) if earlier else []
         file = stored[0] if stored else self.namer.whole_file(path)
         plan.entry.folder = file.partition("/")[0]
@@ -100,10 +116,7 @@ class Planner:
     def _lay_tiles(self, plan: Plan, earlier: Earlier | None) -> None:
         width, height, path = plan.source.scene.width, plan.source.scene.height, plan.source.item.image
         size, overlap = plan.settings.tile_size, plan.settings.tile_overlap
-        columns, rows = (len(tile_origins(side, size, overlap)) for side in (width, height))
-        if columns * rows > MAX_TILES_PER_SCENE:
-            cause = f"it would give {columns * rows:,} tiles, past the limit of {MAX_TILES_PER_SCENE:,} for one scene"
-            raise InputError(path, cause, "Use a larger --size or a smaller --overlap.")
+        check_tiles(plan.source.scene, path, size, overlap, plan.entry.labels)
         plan.entry.folder = earlier.folder if earlier else self.namer.scene_folder(path)
         plan.add_tiles(tile_windows(width, height, size, overlap))
         if plan.settings.empty is not None:
@@ -128,12 +141,8 @@ class Planner:
         entry.pixels_version = version_of(
             source.digest, source.modified, scene.frame, scene.rendering, scene.scale, grid
         )
-        images = [
-            (w, i.checked, None if i.footprint is None else i.footprint.tobytes()) for w, i in plan.images.items()
-        ]
-        plan.labels_version = version_of(
-            entry.labels, entry.left_out, entry.platform, entry.given_split, entry.gsd, images
-        )
+        images = [(window, image.checked, image.footprint) for window, image in plan.images.items()]
+        plan.version = plan.version._replace(images=version_of(entry.platform, entry.gsd, images))
         if earlier:
             refuse_losses(self.dataset, plan, earlier)
             keep_worked_on(self.dataset, plan, earlier)
@@ -141,5 +150,5 @@ class Planner:
         if earlier and earlier.pixels_version == entry.pixels_version:
             stored = earlier.files(self.dataset.db)
             intact = {file for file in stored if (self.dataset.root / "images" / file).exists()}
-            plan.is_current = earlier.labels_version == plan.labels_version and len(intact) == len(stored)
+            plan.is_current = earlier.labels_version == " ".join(plan.version) and len(intact) == len(stored)
             plan.missing = [] if plan.is_current else [w for w in plan.missing if plan.images[w].file not in intact]

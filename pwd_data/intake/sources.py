@@ -3,9 +3,11 @@
 import hashlib
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,10 +15,16 @@ from pwd_data import boxes
 from pwd_data.errors import InputError
 from pwd_data.files import write_atomically
 from pwd_data.formats import Input
+from pwd_data.formats.folders import MAP_SUFFIXES
 from pwd_data.imagery import Scene, open_scene
-from pwd_data.imagery.pose import Pose
-from pwd_data.intake.options import ImageOptions, Settings
+from pwd_data.imagery.photo import Photo
+from pwd_data.imagery.pose import Pose, PoseReader
+from pwd_data.intake.options import Settings
+from pwd_data.progress import track
 from pwd_data.windows import MIN_TILE_SIZE, Window
+from pwd_data.workers import Pool
+
+T, R = TypeVar("T"), TypeVar("R")
 
 # Survey drones resolve about 3 to 15 cm; the sharpest satellites, 30 cm.
 SATELLITE_FROM_M = 0.25
@@ -31,21 +39,6 @@ class Source:
     modified: int
     pose: Pose | None = None
     folder_split: str | None = None  # it comes from a folder such as test/ that is added to an existing dataset
-
-    @classmethod
-    def open(cls, item: Input, options: ImageOptions, scratch: Path) -> "Source":
-        path = item.image
-        if re.search("[\ud800-\udfff]", str(path)):  # as when an archive from Chinese Windows is unpacked on Linux
-            raise InputError(
-                path, "its path is not valid text", "Rename it, or unpack it again with its encoding named."
-            )
-        try:
-            if item.embedded:
-                path = scratch / f"embedded-{hashlib.sha256(bytes(item.image)).hexdigest()}"
-                write_atomically(path, item.image_bytes())
-            return cls(item, open_scene(path, options.bands), _digest(path), item.image.stat().st_mtime_ns)
-        except InputError as error:
-            raise InputError(item.image if error.path == path else error.path, error.cause, error.remedy) from error
 
     def settle(self, settings: Settings) -> None:
         """Choose the bands and the resolution."""
@@ -87,6 +80,65 @@ class Source:
         if self.pose:
             return "earth", self.pose.accuracy_m, list(self.pose.footprints(windows))
         return None, None, [None] * len(windows)
+
+
+def those_that_work(step: Callable[[T], R], inputs: Iterable[T], problems: list[InputError]) -> list[R]:
+    """One bad input must not stop the others."""
+    results = []
+    for each in inputs:
+        try:
+            results.append(step(each))
+        except InputError as error:
+            problems.append(error)
+    return results
+
+
+def open_sources(
+    items: Sequence[Input],
+    bands: Sequence[int] | None,
+    poses: PoseReader,
+    scratch: Path,
+    pool: Pool,
+    problems: list[InputError],
+) -> list[Source]:
+    opening = partial(_open, bands=bands)
+    # Opening a deep raster samples its pixels. A photo's header is read sooner than it is handed over.
+    rasters = [item.image for item in items if item.image.suffix.lower() in MAP_SUFFIXES]
+    under_way = {path: pool.executor.submit(opening, path) for path in rasters if len(rasters) > 1}
+
+    def open_source(item: Input) -> Source:
+        if item.embedded:
+            return Source(item, *_open_embedded(item, bands, scratch))
+        return Source(item, *(under_way[item.image].result() if item.image in under_way else opening(item.image)))
+
+    sources = those_that_work(open_source, track(items, "Opening", len(items)), problems)
+    photos = {s.scene.path: s for s in sources if isinstance(s.scene, Photo) and not s.scene.frame.georeference}
+    for path, pose in poses.read_all({path: s.scene.frame for path, s in photos.items()}, pool.executor).items():
+        photos[path].pose = pose
+    return sources
+
+
+def _open(path: Path, bands: Sequence[int] | None) -> tuple[Scene, str, int]:
+    check_path(path)
+    scene = open_scene(path, bands)
+    digests = [_digest(file) for file in scene.files]
+    digest = digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()[:32]
+    return scene, digest, sum(file.stat().st_mtime_ns for file in scene.files)
+
+
+def _open_embedded(item: Input, bands: Sequence[int] | None, scratch: Path) -> tuple[Scene, str, int]:
+    check_path(item.image)
+    path = scratch / f"embedded-{hashlib.sha256(bytes(item.image)).hexdigest()}"
+    write_atomically(path, item.image_bytes())
+    try:
+        return *_open(path, bands)[:2], item.image.stat().st_mtime_ns
+    except InputError as error:
+        raise InputError(item.image, error.cause, error.remedy) from error
+
+
+def check_path(path: Path) -> None:
+    if re.search("[\ud800-\udfff]", str(path)):  # as when an archive from Chinese Windows is unpacked on Linux
+        raise InputError(path, "its path is not valid text", "Rename it, or unpack it again with its encoding named.")
 
 
 def _digest(path: Path) -> str:

@@ -1,6 +1,7 @@
 """A second command must not undo, without a word, what the first one did."""
 
 import json
+import shutil
 from pathlib import Path
 
 import geopandas
@@ -109,3 +110,50 @@ def test_many_points_without_a_crown_size_are_not_learned_as_healthy(make):
 
 def test_centimetres_given_as_metres_are_refused(scene):
     assert "in metres" in tile("a.tif", imagery=ImageOptions(gsd=3)).problems[0].remedy
+
+
+def test_a_copy_of_a_source_counts_once(scene, make, pwd_data):
+    for name in ("a - Copy", "backup/a"):
+        Path(name).parent.mkdir(exist_ok=True)
+        shutil.copy("a.tif", f"{name}.tif")
+    shutil.copy("a.json", "a - Copy.json")
+    result = tile(".", size=128)
+    assert [Path(each.source).name for each in result.scenes] == ["a.tif"] and len(result.copies) == 2
+    assert (result.labels.total, result.labels.left_out["on a copy of another source"]) == (240, 120)
+    assert "copies of other sources: 1" in pwd_data("tile", "a - Copy.tif").err and stats().scenes == 1
+    make.labels("a - Copy.tif", [(5, 5, 20, 20)])
+    assert tile("a - Copy.tif").stats.scenes == 2
+
+
+def test_only_the_same_bytes_in_the_same_split_are_a_copy(make):
+    make.image("set/train/a.bmp", 700, 700, [])
+    shutil.copytree("set/train", "set/val")
+    data = bytearray(Path("set/train/a.bmp").read_bytes())
+    data[50_000] ^= 1  # between two of the samples that the digest takes
+    Path("set/train/b.bmp").write_bytes(data)
+    make.labels("set/train/b.bmp", [])
+    assert convert("set").stats.images == 3
+
+
+@pytest.fixture
+def two_dates(make):
+    for name in ("2022.tif", "2023.tif"):
+        make.raster(name, (200, 200))
+    make.raster("beside.tif", (200, 200), corner=(500_010, 3_400_000))
+    crown = shapely.box(500_012, 3_399_990, 500_015, 3_399_993)
+    geopandas.GeoDataFrame({"label": ["sick"]}, geometry=[crown], crs=32649).to_file("trees.gpkg")
+
+
+@pytest.mark.parametrize("labels", [[], [Path("trees.gpkg")]])
+def test_one_layer_is_not_laid_over_two_dates(two_dates, labels):
+    result = tile(".", labels=LabelOptions(labels))
+    assert [problem.path.name for problem in result.problems] == ["2022.tif", "2023.tif"]
+    assert [Path(each.source).name for each in result.scenes] == ["beside.tif"]
+
+
+def test_a_second_date_takes_a_layer_only_when_both_are_named(two_dates):
+    assert not tile("2022.tif").problems
+    assert "another date" in tile("2023.tif").problems[0].cause
+    assert [problem.path.name for problem in tile(".").problems] == ["2023.tif"]
+    assert not tile("2023.tif", labels=LabelOptions([Path("trees.gpkg")])).problems
+    assert not tile(".").problems

@@ -65,7 +65,7 @@ def test_every_format_reads_back_within_its_precision(site, here, to, train, val
     else:
         inputs = find_inputs([out], LabelOptions())
         items = {item.split: item for item in inputs.items}
-    assert (inputs.problems, inputs.unplaced(), len(inputs.items)) == ([], [], 3)
+    assert (inputs.problems, inputs.unplaced, len(inputs.items)) == ([], [], 3)
     for split, written in scenes.items():
         targets = [label for label in written if label.name != "notree"]
         confusers = [] if to == "yolo" else [label for label in written if label.name == "notree"]
@@ -110,7 +110,8 @@ def test_coco_is_ascii_and_loads_in_pycocotools(dataset, pwd_data):
     file = Path("out/annotations/instances_val.json")
     assert file.read_bytes().isascii()
     coco = COCO(file)
-    assert (coco.anns[1]["area"], coco.cats[coco.anns[1]["category_id"]]["name"]) == (1500, "疫木")
+    (box,) = coco.anns.values()
+    assert (box["area"], coco.cats[box["category_id"]]["name"]) == (1500, "疫木")
     assert [Path("out/images", image["file_name"]).stat().st_nlink for image in coco.imgs.values()] == [1]
 
 
@@ -138,7 +139,9 @@ def test_a_geopackage_has_each_tree_once(site, pwd_data):
     site.scene("abutting.tif", west=499_960)
     crowns = geopandas.GeoSeries.from_xy([499_980, 500_000, 500_015, 500_018], [3_299_985] * 4, crs=32650).buffer(2)
     geopandas.GeoDataFrame({"label": ["dead"] * 4}, geometry=crowns).to_file("trees.gpkg")
-    pwd_data("tile", ".", "--size", 64, "--overlap", 32)
+    pwd_data(
+        "tile", "a.tif", "overlapping.tif", "abutting.tif", "--labels", "trees.gpkg", "--size", 64, "--overlap", 32
+    )
     pwd_data("export", "out.gpkg", "--to", "gpkg")
     trees = geopandas.read_file("out.gpkg", layer="trees")
     trees = trees.iloc[trees.centroid.x.argsort()]

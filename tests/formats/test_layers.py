@@ -85,7 +85,7 @@ def test_kinds_of_geometry_are_accounted_for(site):
     save("scene.gpkg", shapes, label=list("abcdef"))
     assert site.labels() == [("a", site.box), ("b", (0, 0, 8, 8)), ("b", (150, 0, 158, 8)), ("c", site.box)]
     assert site.read().left_out == [("d", "a line has no area")]
-    assert site.find().unplaced() == [("e", "it has no position"), ("f", "it lies on no scene")]
+    assert site.find().unplaced == [("e", "it has no position"), ("f", "it lies on no scene")]
 
 
 def test_which_field_is_the_class(site):
@@ -145,7 +145,7 @@ def test_field_points_from_excel_in_a_national_grid(site):
         book.active.append(row)
     book.save("survey.xlsx")
     assert site.labels(crown_size=5, crs="EPSG:4527") == [("tree", pytest.approx((35, 35, 55, 55), abs=0.02))]
-    assert [reason for _, reason in site.find(crown_size=5, crs="EPSG:4527").unplaced()] == ["it has no position"] * 2
+    assert [reason for _, reason in site.find(crown_size=5, crs="EPSG:4527").unplaced] == ["it has no position"] * 2
     with pytest.raises(InputError, match="--labels-crs"):
         site.read(labels=["survey.xlsx"], crown_size=5)
     with pytest.raises(UsageError, match="--labels-crs"):
@@ -157,7 +157,7 @@ def test_one_layer_over_many_scenes(site):
     site.scene("far.tif", west=600_000)
     save("trees.gpkg", [ground(), ground(150, 0, 180, 20), ground(200, 0, 220, 20)])
     assert site.counts() == site.counts(labels=["trees.gpkg"]) == {"east.tif": 2, "far.tif": None, "scene.tif": 2}
-    assert site.find().unplaced() == []
+    assert site.find().unplaced == []
 
 
 def test_an_overlapping_neighbour_is_not_checked_by_the_trees_that_it_shares(site):

@@ -101,7 +101,7 @@ def test_coco_labels_without_an_image_are_counted(site):
     whole_folder, one_image = site.find(), site.find("a.jpg")
     assert "gone.jpg" in whole_folder.problems[0].cause
     assert not one_image.problems
-    assert len(whole_folder.unplaced()) == len(one_image.unplaced()) == 1
+    assert len(whole_folder.unplaced) == len(one_image.unplaced) == 1
 
 
 @pytest.mark.parametrize("sources", [["set"], ["set/annotations"], ["set/train2017", "set/val2017"]])

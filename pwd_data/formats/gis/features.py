@@ -1,8 +1,5 @@
 """The features of a GIS file: GeoPackage, Shapefile, GeoJSON, KML, GPX, or a list of points."""
 
-import io
-import warnings
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,18 +12,13 @@ from pyproj.exceptions import CRSError
 from pwd_data import tables
 from pwd_data.errors import InputError
 from pwd_data.formats.documents import read_json
-from pwd_data.formats.drawing import MALFORMED, MAX_COORDINATE, MAX_LABELS, check_count, malformed
+from pwd_data.formats.drawing import MALFORMED, MAX_COORDINATE, check_count, malformed
 from pwd_data.formats.folders import TABLE_SUFFIXES
-from pwd_data.formats.voc import parse_xml
+from pwd_data.formats.gis.gdal_layers import EXPORT_AGAIN, read_gdal_layers
 from pwd_data.imagery.georeference import WGS84
-from pwd_data.text import MB, check_size, decode, encoding_error, read_bytes
 
-MAX_KML_BYTES = 256 * MB
 FORMAT_NAMES = {".gpkg": "GeoPackage", ".shp": "Shapefile", ".kml": "KML", ".kmz": "KML", ".gpx": "GPX"}
 FORMAT_NAMES |= {".geojson": "GeoJSON", ".json": "GeoJSON"} | dict.fromkeys(TABLE_SUFFIXES, "list of points")
-# GDAL goes by content, and some of its formats can name other files or servers.
-_SIGNATURES = {".gpkg": b"SQLite format 3\0", ".shp": b"\0\0\x27\x0a"}
-_REMEDY = "Export it again from a GIS, as a GeoPackage."
 _DEGREES = {"longitude": tables.LONGITUDE, "latitude": tables.LATITUDE}
 _GRID = {"easting": tables.EASTING, "northing": tables.NORTHING}
 _XY = {
@@ -61,11 +53,14 @@ def read_features(file: Path, encoding: str | None) -> list[Features]:
         raise InputError(file, "it is not a GIS layer", "Give a GeoPackage, Shapefile, GeoJSON or KML file.")
     if suffix in TABLE_SUFFIXES:
         return [_point_list(file, encoding)]
-    layers = [_geojson(file, encoding)] if suffix in (".geojson", ".json") else _through_gdal(file, encoding)
+    if suffix in (".geojson", ".json"):
+        layers = [_geojson(file, encoding)]
+    else:
+        layers = [Features(*layer) for layer in read_gdal_layers(file, encoding)]
     for layer in layers:
         coordinates, owners = shapely.get_coordinates(layer.geometries, return_index=True)
         if (wrong := owners[~(abs(coordinates) < MAX_COORDINATE).all(axis=1)]).size:
-            raise InputError(file, f"feature {wrong[0] + 1} has a coordinate that is NaN or impossible", _REMEDY)
+            raise InputError(file, f"feature {wrong[0] + 1} has a coordinate that is NaN or impossible", EXPORT_AGAIN)
     return layers
 
 
@@ -91,7 +86,9 @@ def _geojson(file: Path, encoding: str | None) -> Features:
         check_count(file, len(features))
         crs = CRS.from_user_input(document["crs"]["properties"]["name"]).to_wkt() if document.get("crs") else None
         properties = [feature.get("properties") or {} for feature in features]
-        fields = {name: [each.get(name) for each in properties] for name in _field_names(properties)}
+        names = list(dict.fromkeys(name for each in properties for name in each))[: tables.MAX_COLUMNS]
+        tables.check_cells(file, len(names) * len(features))
+        fields = {name: [each.get(name) for each in properties] for name in names}
         for index, feature in enumerate(features):
             where = f"feature {index + 1}"
             geometry = feature.get("geometry", None if feature["type"] == "Feature" else feature)
@@ -99,59 +96,3 @@ def _geojson(file: Path, encoding: str | None) -> Features:
     except (*MALFORMED, CRSError, RecursionError, shapely.errors.ShapelyError) as error:
         raise malformed(file, where, error) from error
     return Features(file.stem, np.array([each or None for each in geometries], object), fields, crs)
-
-
-def _field_names(properties: list[dict[str, Any]]) -> list[str]:
-    return list(dict.fromkeys(name for each in properties for name in each))[: tables.MAX_COLUMNS]
-
-
-def _through_gdal(file: Path, encoding: str | None) -> list[Features]:
-    from pyogrio import errors, list_layers, raw
-
-    suffix, layers = file.suffix.lower(), []
-    # A Shapefile with a .cpg states its own encoding. Without one, GDAL would take Chinese for Latin-1.
-    stated = suffix != ".shp" or _has_companion(file, ".cpg")
-    try:
-        source = _checked_source(file, encoding)
-        with warnings.catch_warnings(action="ignore"):
-            for name, kind in list_layers(source):
-                if kind is None or (suffix == ".gpx" and name != "waypoints"):
-                    continue
-                meta, _, shapes, values = raw.read(
-                    source, name, None if stated else encoding or "utf-8", max_features=MAX_LABELS + 1, force_2d=True
-                )
-                check_count(file, len(shapes))
-                fields = {field: column.tolist() for field, column in zip(meta["fields"], values, strict=True)}
-                geometries = shapely.from_wkb(shapes, on_invalid="fix")
-                layers.append(Features(name, geometries, fields, meta["crs"]))
-    except UnicodeError as error:
-        raise encoding_error(file, encoding) from error
-    except (errors.DataSourceError, errors.DataLayerError, zipfile.BadZipFile, OSError, ValueError) as error:
-        raise InputError(file, f"the layer cannot be read ({str(error)[:300]})", _REMEDY) from error
-    return layers
-
-
-def _has_companion(file: Path, suffix: str) -> bool:
-    return file.with_suffix(suffix).exists() or file.with_suffix(suffix.upper()).exists()
-
-
-def _checked_source(file: Path, encoding: str | None) -> Path | bytes:
-    suffix = file.suffix.lower()
-    if suffix in _SIGNATURES:
-        with file.open("rb") as opened:
-            if not opened.read(16).startswith(_SIGNATURES[suffix]):
-                raise ValueError(f"it is not a {FORMAT_NAMES[suffix]}")
-        for companion in (".shx", ".dbf") if suffix == ".shp" else ():
-            if not _has_companion(file, companion):
-                raise InputError(file, f"its {companion} file is missing", "Copy all files of the same name together.")
-        return file
-    data = read_bytes(file, MAX_KML_BYTES)
-    if suffix == ".kmz":
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        (member,) = [each for each in archive.infolist() if each.filename.lower().endswith(".kml")]
-        check_size(file, member.file_size, MAX_KML_BYTES)
-        data = archive.read(member)
-    text = decode(file, data, encoding).lstrip()
-    if parse_xml(file, text).tag.rpartition("}")[2] not in ("kml", "gpx") or "<OGRVRT" in text:
-        raise ValueError(f"it is not {FORMAT_NAMES[suffix]}")
-    return (text.partition("?>")[2] if text.startswith("<?xml") else text).encode()

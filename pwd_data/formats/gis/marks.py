@@ -42,7 +42,7 @@ class LayerClaim:
         for other in others:
             whole.labels += _new_labels(whole, other)
             whole.left_out += other.left_out
-        return replace(whole, area=() if whole.left_out and not whole.labels else self.area)
+        return replace(whole, area=() if whole.left_out and not whole.labels else self.area, is_layer=True)
 
 
 def _new_labels(ours: Annotation, theirs: Annotation) -> list[Label]:

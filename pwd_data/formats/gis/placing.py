@@ -16,7 +16,7 @@ from pwd_data.formats.gis.features import FORMAT_NAMES, read_features
 from pwd_data.formats.gis.layer import Layer, Trust, as_area, read_layers
 from pwd_data.formats.gis.marks import Area, LayerClaim, Marks, area_in_pixels, drawing_of
 from pwd_data.formats.gis.scenes import Scenes, reproject
-from pwd_data.formats.image_index import joined
+from pwd_data.formats.image_index import absolute
 from pwd_data.formats.sources import Origin
 from pwd_data.labels import LeftOut
 from pwd_data.tables import NoHeaderError
@@ -43,7 +43,7 @@ def place_layers(claims: Claims) -> dict[Path, Area]:
     """Add the claims of `claims.layers`. Returns the labelled part of every georeferenced image, given --area."""
     survey, sources, options = _Survey(claims), claims.sources, claims.options
     images = list(sources.images | sources.spare)
-    area_file = joined(Path(options.area).absolute(), ".") if options.area else None
+    area_file = absolute(options.area) if options.area else None
     if area_file:
         survey.area_layers = [as_area(each, options) for each in read_features(area_file, options.encoding)]
         survey.areas = _areas(survey.scenes, area_file, survey.area_layers, images)

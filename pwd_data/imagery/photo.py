@@ -24,15 +24,19 @@ _FILLER = 128  # the grey that libjpeg paints where data is missing
 class Photo(Scene):
     def __init__(self, path: Path, header: PhotoHeader, bands: Sequence[int] | None) -> None:
         super().__init__((path,), header.frame, Rendering(*choose_bands(path, [None] * 3, True, bands)))
-        self.subsampling, self._is_progressive = header.subsampling, header.is_progressive
+        self._header = header
+
+    @property
+    def subsampling(self) -> str:
+        return self._header.subsampling if self.scale == (1, 1) else "444"
 
     def _refuse_if_too_large(self) -> None:
         if self.width * self.height > MAX_PHOTO_PIXELS:
             cause = f"{self.width}×{self.height} pixels is past a photo's limit of {MAX_PHOTO_PIXELS // 10**6} million"
             raise InputError(self.path, cause, "Save it as a GeoTIFF, which is read in parts.")
 
-    def _tiles(self, windows: Sequence[Window]) -> Iterator[Tile]:
-        pixels = _turn_upright(self._decode(), self.frame.orientation)
+    def _tiles(self, windows: Sequence[Window], to_encode: bool) -> Iterator[Tile]:
+        pixels = _turn_upright(self._decode(to_encode and self.subsampling != "444"), self.frame.orientation)
         if self.rendering.bands != (1, 2, 3):
             pixels = pixels[..., [band - 1 for band in self.rendering.bands]]
         if self.scale != (1, 1):
@@ -60,16 +64,17 @@ class Photo(Scene):
 
     def _content(self) -> bytes:
         data = self.path.read_bytes()
-        if self._is_progressive and data.count(b"\xff\xda") > MAX_JPEG_SCANS:
+        if self._header.is_progressive and data.count(b"\xff\xda") > MAX_JPEG_SCANS:
             raise InputError(self.path, f"it is past the limit of {MAX_JPEG_SCANS} scans", "Save it as a plain JPEG.")
         return data
 
-    def _decode(self) -> np.ndarray:
+    def _decode(self, repeat_colour: bool) -> np.ndarray:
         """The pixels as stored."""
         try:
             data = self._content()
             try:
-                return simplejpeg.decode_jpeg(data, buffer=borrow(self.frame.width * self.frame.height * 3))
+                memory = borrow(self.frame.width * self.frame.height * 3)
+                return simplejpeg.decode_jpeg(data, fastupsample=repeat_colour, buffer=memory)
             except ValueError as error:
                 if _DAMAGE_SIGNS.search(str(error)):
                     raise

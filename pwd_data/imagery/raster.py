@@ -45,7 +45,7 @@ class Raster(Scene):
             pieces[row, window.x * across // self.width].append(window)
         return list(pieces.values())
 
-    def _tiles(self, windows: Sequence[Window]) -> Iterator[Tile]:
+    def _tiles(self, windows: Sequence[Window], to_encode: bool) -> Iterator[Tile]:
         step, chunk_width = self._chunk_shape()
         left, right = min(w.x for w in windows), max(w.x + w.width for w in windows)
         if self.scale != (1, 1):

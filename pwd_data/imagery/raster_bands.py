@@ -100,12 +100,13 @@ def _valid_sample(raster: DatasetReader, blocks: tuple[int, int], reader: BandRe
         windows = list(_spread(raster, blocks, budget))
         for window in windows:
             planes, valid = reader.read(raster, window)
-            is_fill = (planes == planes[0]).all(axis=0) & (np.isin(planes[0], _FILL_VALUES) | (planes[0] < -1e30))
-            usable = ~is_fill if valid is None else valid & ~is_fill
-            chosen = np.flatnonzero(usable)
-            found += len(chosen)
             step = 7 if window.width * window.height * len(windows) > _UNTHINNED_PIXELS else 1
-            parts.append(planes.reshape(3, -1)[:, chosen[::step]])
+            values = planes.reshape(3, -1)[:, ::step]
+            values = values.copy() if valid is None else values.compress(valid.ravel()[::step], axis=1)
+            is_fill = (values == values[0]).all(axis=0)
+            is_fill[is_fill] = np.isin(grey := values[0, is_fill], _FILL_VALUES) | (grey < -1e30)
+            parts.append(values.compress(~is_fill, axis=1))
+            found += step * parts[-1].shape[1]
         if found >= _ENOUGH_VALID_PIXELS or budget >= raster.width * raster.height:
             return np.concatenate(parts, axis=1)
         budget *= 16

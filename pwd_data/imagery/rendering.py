@@ -15,7 +15,8 @@ _COLOUR_NAMES = (
     ("blue", "b", "蓝", "蓝光", "蓝波段"),
 )
 _OTHER_BAND_WORDS = {"edge", "near", "infra", "infrared", "coastal", "deep"}
-_TAIL_PERCENT = 0.1
+_DARK_PERCENT, _BRIGHT_PERCENT = 0.5, 99.9
+_MEDIAN_BRIGHTNESS, _MOST_BRIGHTENING = 0.38, 3.0
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,15 @@ class Rendering:
     reason: str = "8-bit colour"
     low: tuple[float, ...] | None = None  # None: 8-bit values, untouched
     high: tuple[float, ...] | None = None
+    brightening: float = 1.0  # what the darkest pixels are multiplied by; the factor falls to 1 for the brightest
 
     def __str__(self) -> str:
         text = f"red, green, blue = bands {','.join(map(str, self.bands))} ({self.reason})"
         if self.low is None or self.high is None:
             return text
         ranges = ", ".join(f"{low:.5g}–{high:.5g}" for low, high in zip(self.low, self.high, strict=True))
-        return f"{text}, stretched from {ranges}"
+        brightened = f", shadows brightened {self.brightening:g} times" if self.brightening > 1 else ""
+        return f"{text}, stretched from {ranges}{brightened}"
 
 
 def parse_bands(text: str) -> tuple[int, ...]:
@@ -74,20 +77,24 @@ def _names_colour(words: set[str], names: Sequence[str]) -> bool:
     return not words & _OTHER_BAND_WORDS and (words == {names[1]} or bool(words & {names[0], *names[2:]}))
 
 
-def fit_stretch(values: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """The low and high value of each band, from a (3, n) sample of valid pixels.
+def fit_stretch(values: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...], float]:
+    """The low and high value of each band and the brightening, from a (3, n) sample of valid pixels.
 
     Each band's own dark level is taken off, which removes haze, but all share one gain: stretching each band to
-    the full range would turn a green forest grey and shift the colours that mark the disease.
+    the full range would turn a green forest grey and shift the colours that mark the disease. So would a gamma.
     """
     if values.size == 0:
-        return (0.0,) * 3, (1.0,) * 3
-    low, median, high = np.percentile(values, [_TAIL_PERCENT, 50, 100 - _TAIL_PERCENT], axis=1)
+        return (0.0,) * 3, (1.0,) * 3, 1.0
+    ranks = np.array([_DARK_PERCENT, 50, _BRIGHT_PERCENT]) / 100 * (values.shape[1] - 1)
+    low, median, high = np.sort(values, axis=1)[:, ranks.round().astype(int)].T.astype(float)
+    usual = (median - low).max()
     # Clouds and roofs may burn out; the canopy must not go black for their sake.
-    span = min((high - low).max(), max(6 * (median - low).max(), median.max()))
+    span = min((high - low).max(), max(6 * usual, median.max()))
     if span <= 0:
         low, span = np.minimum(low, 0), 2 * np.abs(values.astype(float)).max() or 1.0
-    return tuple(low.tolist()), tuple((low + span).tolist())
+    needed = (span / usual - 1) / (1 / _MEDIAN_BRIGHTNESS - 1) if usual else 1
+    brightening = np.clip(needed, 1, _MOST_BRIGHTENING)
+    return tuple(low.tolist()), tuple((low + span).tolist()), round(float(brightening), 2)
 
 
 def render(planes: np.ndarray, rendering: Rendering, out: np.ndarray) -> None:
@@ -96,10 +103,17 @@ def render(planes: np.ndarray, rendering: Rendering, out: np.ndarray) -> None:
 
     channels = list(planes)
     if rendering.low is not None and rendering.high is not None:
+        is_linear = rendering.brightening == 1
+        white, depth = (255, cv2.CV_8U) if is_linear else (65535, cv2.CV_16U)
         for index, (low, high) in enumerate(zip(rendering.low, rendering.high, strict=True)):
-            plane, gain = channels[index], 255 / (high - low)
+            plane, gain = channels[index], white / (high - low)
             if plane.dtype not in (np.uint16, np.int16):
                 # OpenCV wraps values past the 32-bit range instead of saturating them.
                 plane = np.clip(plane.astype(np.float32), low, high)
-            channels[index] = cv2.addWeighted(plane, gain, plane, 0, -low * gain, dtype=cv2.CV_8U)
+            channels[index] = cv2.addWeighted(plane, gain, plane, 0, -low * gain, dtype=depth)
+        if not is_linear:
+            # A pixel's three values share one divisor, so its hue and saturation stay as they are.
+            brightest, least = cv2.max(cv2.max(channels[0], channels[1]), channels[2]), 1 / rendering.brightening
+            divisor = cv2.addWeighted(brightest, 1 - least, brightest, 0, least * white)
+            channels = [cv2.divide(channel, divisor, scale=255).astype(np.uint8) for channel in channels]
     cv2.merge(channels, out)

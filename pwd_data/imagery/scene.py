@@ -62,6 +62,11 @@ class Scene(ABC):
         """Metres per scene pixel, where known; the geometric mean if pixels are not square."""
         return math.sqrt(math.prod(self.source_pixel_m) * math.prod(self.scale)) if self.source_pixel_m else None
 
+    @property
+    def subsampling(self) -> str:
+        """The colour resolution, in JPEG's terms, that its pixels have."""
+        return "444"
+
     def resample(self, gsd: float) -> None:
         """From now on, read with square pixels of `gsd` metres."""
         if self.source_pixel_m is None:
@@ -83,16 +88,20 @@ class Scene(ABC):
         """Group windows, given row by row, into pieces that can each be `read` alone without much repeated decoding."""
         return [list(windows)] if windows else []
 
-    def read(self, windows: Sequence[Window]) -> Iterator[Tile]:
-        """The tiles of one piece, in order, without those that show nothing. Raises InputError on damage."""
-        for tile in self._tiles(windows):
+    def read(self, windows: Sequence[Window], to_encode: bool = False) -> Iterator[Tile]:
+        """The tiles of one piece, in order, without those that show nothing. Raises InputError on damage.
+
+        `to_encode` is for tiles that will be JPEGs with the scene's `subsampling`. It leaves the interpolation of
+        colour to whoever decodes those, who then sees more nearly the usual pixels than if it were done twice.
+        """
+        for tile in self._tiles(windows, to_encode):
             if tile.valid is not None and not tile.valid.any():
                 continue
             if tile.window[2:] == (self.width, self.height) or not _is_blank(tile):
                 yield tile
 
     @abstractmethod
-    def _tiles(self, windows: Sequence[Window]) -> Iterator[Tile]:
+    def _tiles(self, windows: Sequence[Window], to_encode: bool) -> Iterator[Tile]:
         """The tile of every window."""
 
 

@@ -1,8 +1,8 @@
 """The work done on pixels, in pieces that any worker can take. It writes image files and never the store."""
 
 from dataclasses import dataclass, field
+from html import escape
 from pathlib import Path
-from xml.sax.saxutils import escape
 
 from pwd_data.files import sidecar_of
 from pwd_data.imagery import Georeference, Scene
@@ -41,9 +41,8 @@ def cut_piece(piece: Piece) -> Cut:
         write(everything, jpeg)
         return done
     # A camera that halved its colour resolution left nothing for a finer tile to keep.
-    subsampling = scene.subsampling if isinstance(scene, Photo) and scene.scale == (1, 1) else "444"
-    encoder = BandedEncoder(subsampling)
-    for tile in scene.read(list(piece.files)):
+    encoder = BandedEncoder(scene.subsampling)
+    for tile in scene.read(list(piece.files), to_encode=True):
         write(tile.window, encoder.encode(tile))
         if piece.preview:
             done.patches.append(piece.preview.shrink(tile))
@@ -53,5 +52,5 @@ def cut_piece(piece: Piece) -> Cut:
 def _georeference_xml(place: Georeference) -> str:
     """GDAL's sidecar format, which QGIS and ArcGIS read too."""
     a, b, c, d, e, f = place.transform
-    crs = f"<SRS>{escape(place.crs)}</SRS>" if place.crs else ""
+    crs = f"<SRS>{escape(place.crs, quote=False)}</SRS>" if place.crs else ""
     return f"<PAMDataset>{crs}<GeoTransform>{c!r}, {a!r}, {b!r}, {f!r}, {d!r}, {e!r}</GeoTransform></PAMDataset>\n"

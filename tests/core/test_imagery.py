@@ -147,6 +147,21 @@ def test_a_red_crown_stays_red_and_the_canopy_green(make):
     assert pixels[0, 0, 0] > 1.5 * pixels[0, 0, 1]
 
 
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+def test_canopy_beside_bright_roofs_is_not_dark_and_crowns_keep_their_hue(make, dtype):
+    light = np.random.default_rng(0).uniform(0, 1, (200, 200))
+    light[-4:] = 0
+    values = np.stack([light * level + 200 for level in (300, 700, 400, 3000)])
+    values[:, 10:20] = 9000
+    values[:3, 0, :3] = 200 + np.outer([1, 2, 4], [50, 200, 450])  # one orange, from shade to full sun
+    make.raster("a.tif", values.astype(dtype))
+    pixels = whole(open_scene(Path("a.tif"))).pixels.astype(float)
+    assert 85 < np.median(pixels[..., 1]) < 105
+    crowns = pixels[0, :3]
+    assert crowns / crowns[:, :1] == pytest.approx(np.tile([1, 0.5, 0.25], (3, 1)), abs=0.02)
+    assert crowns[0, 0] < crowns[1, 0] < crowns[2, 0] < 255
+
+
 @pytest.mark.parametrize("kind", ["nodata", "alpha", "mask"])
 def test_tiles_without_valid_pixels_are_skipped(make, kind):
     values = make.pixels(192, 64).transpose(2, 0, 1).copy()
@@ -292,6 +307,20 @@ def test_tiles_joined_from_shared_bands_decode_like_whole_ones(subsampling, widt
         expected = simplejpeg.decode_jpeg(encode_jpeg(pixels[window.slices], subsampling))
         np.testing.assert_array_equal(simplejpeg.decode_jpeg(joined, strict=True), expected)
         assert Image.open(io.BytesIO(joined)).size == (window.width, window.height)
+
+
+@pytest.mark.parametrize("subsampling", ["4:2:0", "4:2:2"])
+def test_a_photos_colour_is_not_blurred_twice(make, subsampling):
+    noise = np.random.default_rng(0).integers(60, 200, (64, 64, 3), np.uint8)
+    Image.fromarray(noise).resize((128, 128)).save("a.jpg", quality=95, subsampling=subsampling)
+    scene, windows = open_scene(Path("a.jpg")), [Window(6, 6, 100, 100)]
+    seen = next(scene.read(windows)).pixels.astype(int)  # as `predict` does
+
+    def error(to_encode):
+        jpeg = encode_jpeg(next(scene.read(windows, to_encode)).pixels, scene.subsampling)
+        return abs(simplejpeg.decode_jpeg(jpeg) - seen).mean()
+
+    assert error(True) < 0.8 * error(False)
 
 
 def test_gdals_cache_stays_small_until_the_last_reader_has_done(make):

@@ -107,7 +107,7 @@ class Scene(ABC):
 
 def _is_blank(tile: Tile) -> bool:
     """Whether it is black or white throughout, as only a border is that the file does not declare."""
-    for step in (32, 1):  # the first look settles it for nearly every tile of ground
+    for step in (128, 1):  # the first look settles it for nearly every tile of ground
         pixels = tile.pixels[::step, ::step]
         if tile.valid is not None:
             pixels = pixels[tile.valid[::step, ::step]]

@@ -28,16 +28,16 @@ def usable_labels(annotation: Annotation, width: int, height: int) -> tuple[list
     labels, left_out, seen = [], list(annotation.left_out), set()
     for label in annotation.labels:
         xmin, ymin, xmax, ymax = label.box
-        box = (max(xmin, 0), max(ymin, 0), min(xmax, width), min(ymax, height))
         if not (xmin < xmax and ymin < ymax):
             left_out.append(LeftOut(label.name, "no area"))
-        elif not (box[0] < box[2] and box[1] < box[3]):
+        elif xmax <= 0 or ymax <= 0 or xmin >= width or ymin >= height:
             left_out.append(LeftOut(label.name, _OUTSIDE))
         elif (identity := (name_key(label.name), label.box, label.polygons, label.stage)) in seen:
             left_out.append(LeftOut(label.name, "exact duplicate"))
         else:
             seen.add(identity)
-            if box != label.box:
+            if xmin < 0 or ymin < 0 or xmax > width or ymax > height:
+                box = (max(xmin, 0), max(ymin, 0), min(xmax, width), min(ymax, height))
                 label = label._replace(box=box, polygons=_clip_polygons(label.polygons, (0, 0, width, height)))
             labels.append(label)
     outside = sum(each.reason == _OUTSIDE for each in left_out)

@@ -8,6 +8,7 @@ from pwd_data.files import natural_key
 from pwd_data.formats.drawing import (
     MALFORMED,
     Drawing,
+    box_between,
     check_count,
     envelope,
     malformed,
@@ -73,7 +74,7 @@ def _add(drawing: Drawing, name: str, entry: dict[str, Any]) -> None:
 
 def _box(values: Sequence[Any]) -> tuple[float, float, float, float]:
     x, y, width, height = map(number, values)
-    return min(x, x + width), min(y, y + height), max(x, x + width), max(y, y + height)
+    return box_between(x, y, x + width, y + height)
 
 
 def _rings(segmentation: Any) -> tuple[Ring, ...]:

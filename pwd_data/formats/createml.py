@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pwd_data.formats.drawing import MALFORMED, Drawing, check_count, envelope, malformed, name_of, number
+from pwd_data.formats.drawing import MALFORMED, Drawing, box_between, check_count, malformed, name_of, number
 from pwd_data.labels import Label
 
 _IMAGE_KEYS, _BOX_KEYS = ("image", "imagefilename"), ("annotations", "annotation")
@@ -33,5 +33,4 @@ def _either(entry: dict[str, Any], keys: tuple[str, str]) -> Any:
 
 def _label(box: dict[str, Any]) -> Label:
     x, y, width, height = (number(box["coordinates"][key]) for key in ("x", "y", "width", "height"))
-    extent = (x - width / 2, y - height / 2), (x + width / 2, y + height / 2)
-    return Label(name_of(box.get("label")), envelope(extent))
+    return Label(name_of(box.get("label")), box_between(x - width / 2, y - height / 2, x + width / 2, y + height / 2))

@@ -1,7 +1,6 @@
 """Shapes as a label file records them, and their way into the upright pixels of an image."""
 
 import logging
-import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -120,7 +119,7 @@ class Drawing:
 
 
 def _moved(label: Label, move: Callable[[float, float], tuple[float, float]]) -> Label:
-    box = envelope((move(*label.box[:2]), move(*label.box[2:])))
+    box = box_between(*move(*label.box[:2]), *move(*label.box[2:]))
     polygons = tuple(tuple(move(x, y) for x, y in ring) for ring in label.polygons)
     return Label(label.name, box, polygons, label.stage)
 
@@ -128,6 +127,11 @@ def _moved(label: Label, move: Callable[[float, float], tuple[float, float]]) ->
 def envelope(points: Iterable[tuple[float, float]]) -> Box:
     xs, ys = zip(*points, strict=True)
     return min(xs), min(ys), max(xs), max(ys)
+
+
+def box_between(x0: float, y0: float, x1: float, y1: float) -> Box:
+    """From two opposite corners in any order."""
+    return x0 if x0 < x1 else x1, y0 if y0 < y1 else y1, x1 if x0 < x1 else x0, y1 if y0 < y1 else y0
 
 
 def corners(box: Box) -> Ring:
@@ -138,14 +142,14 @@ def corners(box: Box) -> Ring:
 def number(value: Any) -> float:
     """A coordinate. Raises ValueError or TypeError for anything else, NaN included."""
     result = float(value)
-    if not math.fabs(result) < MAX_COORDINATE:
+    if not -MAX_COORDINATE < result < MAX_COORDINATE:
         raise ValueError(f"{value} is not a usable coordinate")
     return result
 
 
 def name_of(value: Any) -> str:
     """A label's name as text; empty if it has none."""
-    if isinstance(value, list | dict) or len(name := "" if value is None else str(value).strip()) > MAX_NAME_LENGTH:
+    if isinstance(value, (list, dict)) or len(name := "" if value is None else str(value).strip()) > MAX_NAME_LENGTH:
         raise ValueError(f"a name must be text of at most {MAX_NAME_LENGTH} characters")
     # Fixed-width exports pad with NUL, and no format that we write can hold a control character.
     return name if name.isprintable() else re.sub(r"[\x00-\x1f\x7f]+", " ", name).strip()

@@ -14,6 +14,7 @@ from pwd_data.formats.drawing import (
     LINE,
     MALFORMED,
     Drawing,
+    box_between,
     check_count,
     corners,
     envelope,
@@ -43,19 +44,17 @@ def read(file: Path, document: dict[str, Any]) -> Drawing:
         drawing.is_offer = True
         return drawing
     trees: dict[object, list[tuple[str, Label]]] = {}
-    where = "its header"
+    index = -1
     try:
         drawing.size = recorded_size(document.get("imageWidth"), document.get("imageHeight"))
         shapes = document["shapes"]
         check_count(file, len(shapes))
         for index, shape in enumerate(shapes):
-            where = f"shape {index + 1}"
-            kind, label = _shape(shape)
-            group = shape.get("group_id")
-            trees.setdefault(index if group is None else (name_key(label.name), group), []).append((kind, label))
+            part, group = _shape(shape), shape.get("group_id")
+            trees.setdefault(index if group is None else (name_key(part[1].name), group), []).append(part)
         drawing.upright = _applies_exif(document)
     except MALFORMED as error:
-        raise malformed(file, where, error) from error
+        raise malformed(file, f"shape {index + 1}" if index >= 0 else "its header", error) from error
     for parts in trees.values():
         _add_tree(drawing, parts)
     return drawing
@@ -71,6 +70,9 @@ def _applies_exif(document: dict[str, Any]) -> bool:
 def _shape(shape: dict[str, Any]) -> tuple[str, Label]:
     """The shape as "area" or "point", or else why it gives no box."""
     kind, name, stage = shape.get("shape_type") or "polygon", name_of(shape.get("label")), _stage(shape)
+    if kind == "rectangle" and len(shape["points"]) == 2:  # by far the most common, so it has a short way
+        (x0, y0), (x1, y1) = shape["points"]
+        return "area", Label(name, box_between(number(x0), number(y0), number(x1), number(y1)), (), stage)
     points = tuple([(number(x), number(y)) for x, y in shape["points"]])
     if not points:
         return "it has no points", Label(name, (0, 0, 0, 0))
@@ -103,11 +105,11 @@ def _described_stage(description: object) -> str | None:
 
 
 def _add_tree(drawing: Drawing, parts: list[tuple[str, Label]]) -> None:
+    if len(parts) == 1 and parts[0][0] == "area":
+        drawing.labels.append(parts[0][1])
+        return
     areas = [label for kind, label in parts if kind == "area"]
     points = [label for kind, label in parts if kind == "point"]
-    if len(parts) == len(areas) == 1:
-        drawing.labels.append(areas[0])
-        return
     name, stage = parts[0][1].name, stated_stage(label.stage for _, label in parts)
     if areas:
         rings = tuple(ring for label in areas for ring in label.polygons or (corners(label.box),))

@@ -14,6 +14,7 @@ from pwd_data.formats.drawing import (
     MALFORMED,
     REPAIR,
     Drawing,
+    box_between,
     check_count,
     corners,
     envelope,
@@ -94,8 +95,7 @@ def _add_object(drawing: Drawing, element: Element) -> None:
         ring = _rotated(*_numbers(rotated, ("cx", "cy", "w", "h", "angle")))
         drawing.labels.append(Label(name, envelope(ring), (ring,), stage))
     elif (box := element.find("bndbox")) is not None:
-        left, top, right, bottom = _numbers(box, _EDGES)
-        drawing.labels.append(Label(name, envelope(((left, top), (right, bottom))), (), stage))
+        drawing.labels.append(Label(name, box_between(*_numbers(box, _EDGES)), (), stage))
     else:
         drawing.left_out.append(LeftOut(name, "it has no box"))
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pwd_data.errors import InputError
-from pwd_data.formats.drawing import REPAIR, Drawing, check_count, envelope, number
+from pwd_data.formats.drawing import REPAIR, Drawing, box_between, check_count, envelope, number
 from pwd_data.labels import Label
 from pwd_data.text import MB, decode, read_bytes
 
@@ -82,7 +82,7 @@ def _label(name: str, values: list[float]) -> Label:
         ring = tuple(zip(values[::2], values[1::2], strict=True))
         return Label(name, envelope(ring), (ring,))
     x, y, width, height = values
-    return Label(name, envelope(((x - width / 2, y - height / 2), (x + width / 2, y + height / 2))))
+    return Label(name, box_between(x - width / 2, y - height / 2, x + width / 2, y + height / 2))
 
 
 def label_files(listing: "Listing") -> list[bytes]:

@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
+import orjson
+
 from pwd_data.intake.earlier import Version
 from pwd_data.intake.planning import Plan
 
@@ -20,11 +22,14 @@ def find_copies(db: sqlite3.Connection, plans: Sequence[Plan]) -> dict[str, str]
     alike = defaultdict(list)
     for plan in plans:
         alike[plan.entry.digest].append(plan)
+    stored = defaultdict(list)
+    query = "SELECT digest, source, labels_version FROM scenes WHERE digest IN (SELECT value FROM json_each(?))"
+    for digest, source, version in db.execute(query, (orjson.dumps(list(alike)).decode(),)):
+        stored[digest].append((source, version))
     originals = {}
     for digest, group in alike.items():
-        stored = db.execute("SELECT source, labels_version FROM scenes WHERE digest = ?", (digest,)).fetchall()
-        if len(group) + len(stored) > 1:
-            originals |= _copies_among(group, stored)
+        if len(group) > 1 or (digest in stored and not group[0].earlier):
+            originals |= _copies_among(group, stored[digest])
     if originals:
         example = next(iter(originals.items()))
         log.info("Copies of other sources, passed over: %d, such as %s, a copy of %s.", len(originals), *example)

@@ -39,7 +39,7 @@ class Earlier(NamedTuple):
 
     @property
     def settings(self) -> Settings:
-        return Settings(**orjson.loads(self.options or "{}"))
+        return Settings.from_json(self.options)
 
     def files(self, db: sqlite3.Connection) -> list[str]:
         return [file for (file,) in db.execute("SELECT file FROM images WHERE scene_id = ?", (self.id,))]

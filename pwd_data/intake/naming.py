@@ -19,6 +19,7 @@ class Namer:
         rows = db.execute("SELECT DISTINCT folder, kind FROM scenes").fetchall()
         self._folders = {folder.casefold() for folder, _ in rows} | _RESERVED
         self._shared = {folder.casefold(): folder for folder, kind in rows if kind == "whole"}
+        self._of_place: dict[tuple[str, ...], str] = {}
 
     def scene_folder(self, source: Path) -> str:
         """A folder of its own for a scene's tiles."""
@@ -28,14 +29,18 @@ class Namer:
 
     def whole_file(self, source: Path) -> str:
         """`folder/name.jpg` for an uncut image. Images from one place share a folder."""
-        place = next((parent.name for parent in source.parents if parent.name.casefold() not in _LAYOUT_FOLDERS), "")
-        folder = next(n for n in _variants(place) if n.casefold() in self._shared or n.casefold() not in self._folders)
-        folder = self._shared.setdefault(folder.casefold(), folder)
-        self._folders.add(folder.casefold())
+        parents = source.parts[1:-1]
+        folder = self._of_place.get(parents) or self._of_place.setdefault(parents, self._shared_folder(parents))
         files = (f"{folder}/{name}.jpg" for name in _variants(source.stem))
         file = next(file for file in files if file.casefold() not in self._files)
         self._files.add(file.casefold())
         return file
+
+    def _shared_folder(self, parents: tuple[str, ...]) -> str:
+        place = next((name for name in reversed(parents) if name.casefold() not in _LAYOUT_FOLDERS), "")
+        folder = next(n for n in _variants(place) if n.casefold() in self._shared or n.casefold() not in self._folders)
+        self._folders.add(folder.casefold())
+        return self._shared.setdefault(folder.casefold(), folder)
 
 
 def tile_file(folder: str, window: Window) -> str:

@@ -53,6 +53,10 @@ class Settings:
     def tile_overlap(self) -> int:
         return self.tile_size // 5 if self.overlap is None else self.overlap
 
+    @classmethod
+    def from_json(cls, text: str | None) -> "Settings":
+        return cls(**orjson.loads(text or "{}"))
+
     def as_json(self) -> str:
         return orjson.dumps(self, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from pwd_data.clipping import share_labels, usable_labels, were_looked_at
 from pwd_data.dataset import Dataset
@@ -64,13 +65,15 @@ class Planner:
         self.kind = "tiled" if tiling else "whole"
         bands = options.bands and [int(band) for band in options.bands]
         self.stated = replace(tiling or Settings(), bands=bands, gsd=options.gsd, source_gsd=options.source_gsd)
+        self._over = cache(lambda options: self.stated.over(Settings.from_json(options)))
         self.namer = Namer(dataset.db)
+        self._has_scenes = bool(dataset.db.execute("SELECT 1 FROM scenes").fetchone())
         self.background = dict(dataset.db.execute("SELECT key, background FROM names"))
 
     def read(self, source: Source) -> Plan:
         """A plan with the labels, and no images yet."""
-        earlier = find_earlier(self.dataset.db, source.item.image, source.digest)
-        settings = self.stated.over(earlier.settings) if earlier else self.stated
+        earlier = find_earlier(self.dataset.db, source.item.image, source.digest) if self._has_scenes else None
+        settings = self._over(earlier.options) if earlier else self.stated
         source.settle(settings)
         annotation = source.item.read(source.scene.frame, source.native_gsd)
         if annotation and annotation.area:

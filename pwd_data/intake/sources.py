@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from pwd_data.formats.folders import MAP_SUFFIXES
 from pwd_data.imagery import Scene, open_scene
 from pwd_data.imagery.photo import Photo
 from pwd_data.imagery.pose import Pose, PoseReader
+from pwd_data.intake.earlier import version_of
 from pwd_data.intake.options import Settings
 from pwd_data.progress import track
 from pwd_data.windows import MIN_TILE_SIZE, Window
@@ -28,6 +30,7 @@ T, R = TypeVar("T"), TypeVar("R")
 
 # Survey drones resolve about 3 to 15 cm; the sharpest satellites, 30 cm.
 SATELLITE_FROM_M = 0.25
+_NOT_TEXT = re.compile("[\ud800-\udfff]")
 _PROBES, _PROBE_BYTES = 16, 16_384
 
 
@@ -65,21 +68,21 @@ class Source:
 
     def bounds(self, windows: Sequence[Window]) -> np.ndarray:
         """Windows of the resampled scene as boxes of source pixels."""
-        return boxes.as_boxes([window.box for window in windows]) * (*self.scene.scale, *self.scene.scale)
+        return boxes.as_boxes([window.box for window in windows]) * (self.scene.scale * 2)
 
     def locate(self, windows: np.ndarray) -> tuple[str | None, float | None, list[np.ndarray | None]]:
         """The place, accuracy and footprints of boxes of source pixels, as the store keeps them."""
-        corners = windows[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
         place = self.scene.frame.georeference
-        if place and place.crs:
+        if not place and self.pose:
+            return "earth", self.pose.accuracy_m, list(self.pose.footprints(windows))
+        if not place:
+            return None, None, [None] * len(windows)
+        corners = windows[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+        if place.crs:
             # The corners of a map projection's rectangle can lie off the Earth.
             return "earth", place.accuracy_m, list(np.nan_to_num(place.to_lonlat(corners), posinf=0, neginf=0))
-        if place:
-            pixel = np.linalg.norm(np.diff(place.to_map([(0, 0), (1, 0)]), axis=0))
-            return "grid", float(20 * pixel), list(place.to_map(corners))  # in unknown units, allow for half a crown
-        if self.pose:
-            return "earth", self.pose.accuracy_m, list(self.pose.footprints(windows))
-        return None, None, [None] * len(windows)
+        pixel = np.linalg.norm(np.diff(place.to_map([(0, 0), (1, 0)]), axis=0))
+        return "grid", float(20 * pixel), list(place.to_map(corners))  # in unknown units, allow for half a crown
 
 
 def those_that_work(step: Callable[[T], R], inputs: Iterable[T], problems: list[InputError]) -> list[R]:
@@ -121,9 +124,8 @@ def open_sources(
 def _open(path: Path, bands: Sequence[int] | None) -> tuple[Scene, str, int]:
     check_path(path)
     scene = open_scene(path, bands)
-    digests = [_digest(file) for file in scene.files]
-    digest = digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()[:32]
-    return scene, digest, sum(file.stat().st_mtime_ns for file in scene.files)
+    digests, times = zip(*map(_fingerprint, scene.files), strict=True)
+    return scene, digests[0] if len(digests) == 1 else version_of(digests), sum(times)
 
 
 def _open_embedded(item: Input, bands: Sequence[int] | None, scratch: Path) -> tuple[Scene, str, int]:
@@ -137,19 +139,20 @@ def _open_embedded(item: Input, bands: Sequence[int] | None, scratch: Path) -> t
 
 
 def check_path(path: Path) -> None:
-    if re.search("[\ud800-\udfff]", str(path)):  # as when an archive from Chinese Windows is unpacked on Linux
+    if _NOT_TEXT.search(str(path)):  # as when an archive from Chinese Windows is unpacked on Linux
         raise InputError(path, "its path is not valid text", "Rename it, or unpack it again with its encoding named.")
 
 
-def _digest(path: Path) -> str:
-    """Equal for copies of a file. A large one is only sampled, so that an 18 GB scene is not read twice."""
-    size = path.stat().st_size
-    digest = hashlib.sha256(str(size).encode())
-    with path.open("rb") as file:
+def _fingerprint(path: Path) -> tuple[str, int]:
+    """A digest that is equal for copies, and the time of change. Of a large file, only samples are read."""
+    with path.open("rb", buffering=0) as file:
+        status = os.fstat(file.fileno())
+        size = status.st_size
+        digest = hashlib.sha256(str(size).encode())
         if size <= _PROBES * _PROBE_BYTES:
-            digest.update(file.read())
+            digest.update(file.read(size))
         else:
             for probe in range(_PROBES):
                 file.seek(probe * (size - _PROBE_BYTES) // (_PROBES - 1))
                 digest.update(file.read(_PROBE_BYTES))
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()[:32], status.st_mtime_ns

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pwd_data.dataset import Dataset
@@ -11,6 +11,7 @@ from pwd_models.evaluation.evaluating import Evaluation, evaluate
 from pwd_models.options import SCPA_SWITCHES, SPW_SWITCHES, TrainOptions
 from pwd_models.run import SETTINGS, Run
 from pwd_models.training.starting import new_folder
+from pwd_models.training.team import Team
 from pwd_models.training.train import resume, train
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,8 @@ def ablate(
 
     Given the ``folder`` of an earlier call, it keeps the finished rows and resumes the one that was stopped.
     """
+    if Team.launched().size > 1:
+        raise UsageError("ablate does not run under torchrun. Give each GPU some --rows, with --device cuda:N.")
     options = options or TrainOptions()
     table = TABLES[options.family]
     numbers = sorted(set(rows or range(1, len(table) + 1)))
@@ -70,10 +73,10 @@ def ablate(
         run = folder / "-".join([str(number), *(on or ["baseline"])])
         if not (run / SETTINGS).is_file():
             trained = train(dataset, row_options, run)
-        elif Run.open(run).training["options"] == asdict(row_options):
-            trained = resume(run, dataset)
+        elif TrainOptions(**Run.open(run).training["options"]) == row_options:
+            trained = resume(dataset, run)
         else:
             raise InputError(run, "it was trained with other options", "Repeat them, or name a new folder with --run.")
-        scores = evaluate(run, dataset, device=options.device)
+        scores = evaluate(dataset, run, device=options.device)
         results.append(AblationRow(number, on, trained.steps, trained.minutes, scores))
     return Ablation(options.family, folder, results)

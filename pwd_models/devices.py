@@ -1,14 +1,9 @@
 """Choosing the device and the precision."""
 
-import logging
-from typing import Literal
-
 import torch
-from lightning_fabric import Fabric
+from torch import Tensor
 
 from pwd_data.errors import UsageError
-
-Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -22,20 +17,17 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device("cuda:0" if name == "cuda" else name)
 
 
-def choose_precision(device: torch.device) -> Precision:
-    """Mixed precision wherever the hardware has it. Emulated bf16 is several times slower than fp32."""
+def choose_precision(device: torch.device) -> torch.dtype:
+    """Half precision wherever the hardware has it. Emulated bf16 is several times slower than fp32."""
     if device.type == "cuda":
-        return "bf16-mixed" if torch.cuda.get_device_capability(device) >= (8, 0) else "16-mixed"
-    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
-
-
-def start_fabric(device: torch.device) -> Fabric:
-    """Fabric runs the training step on the device, in its precision."""
-    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-    torch.backends.cudnn.benchmark = device.type == "cuda"
-    devices = [device.index] if device.type == "cuda" else 1
-    return Fabric(accelerator=device.type, devices=devices, precision=choose_precision(device))
+        return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 def describe_device(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy from the host without waiting for the work that a GPU has in hand."""
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

@@ -26,6 +26,10 @@ class Targets(NamedTuple):
     def rows(self, rows: slice) -> "Targets":
         return Targets(*(field[rows] for field in self))
 
+    def padded(self, length: int) -> "Targets":
+        more = length - self.valid.shape[1]
+        return Targets(*(nn.functional.pad(field, (0, 0) * (field.ndim - 2) + (0, more)) for field in self))
+
 
 class Outputs(NamedTuple):
     """A network's raw results. Every tensor has the batch first."""
@@ -55,8 +59,11 @@ class Network(nn.Module, ABC):
         """Boxes (B, N, 4) and scores (B, N, classes) in fp32, ordered by level, row, column and anchor."""
 
     @abstractmethod
-    def detection_loss(self, outputs: Outputs, targets: Targets) -> Tensor:
-        """The loss of fp32 outputs, on a scale that does not depend on the batch size."""
+    def detection_loss(self, outputs: Outputs, targets: Targets, *, static: bool = False) -> Tensor:
+        """The loss of fp32 outputs, on a scale that does not depend on the batch size.
+
+        ``static`` gives the same loss without a shape that depends on a value, for a compiled step.
+        """
 
     @abstractmethod
     def normalise(self, images: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ Preset = Literal["default", "paper"]
 DEFAULT_TEXT_ENCODER = "google-bert/bert-base-uncased"
 SCPA_SWITCHES = ("text", "sce", "ssrm", "ppam")
 SPW_SWITCHES = ("p2", "anchors", "pwca", "ste")
+MACHINE_OPTIONS = ("device", "compile")
+"""These say how a run is computed and not what it learns, so they may change when it is resumed."""
 _RANGES = {
     "epochs": (0.01, 1e5),
     "minutes": (0.01, 1e6),
@@ -39,9 +41,12 @@ class TrainOptions:
     scale: float | None = None
     crop: int | None = None
     batch: int | None = None
+    """Crops in a step of each process."""
     learning_rate: float | None = None
     seed: int = 0
     device: str = "auto"
+    compile: bool = False
+    """Keep the images on the device and compile the step; on a GPU, also capture it as CUDA graphs."""
     select_platform: str | None = None
     """Choose the checkpoint and the threshold on this platform's val images only."""
 

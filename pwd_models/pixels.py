@@ -6,6 +6,7 @@ from pwd_models.architecture import Architecture
 from pwd_models.network import Network
 
 _BLACK = 0.02
+MEAN_STRIDE = 4
 
 
 def as_float(images: Tensor) -> Tensor:
@@ -28,10 +29,14 @@ def rescale(images: Tensor, scale: float) -> Tensor:
 
 
 def mean_colour(images: Tensor) -> Tensor:
-    """Each image's mean as (B, 3, 1, 1). Black is nodata and does not count."""
-    some = images[:, :, ::4, ::4]
-    ground = (some.amax(1, keepdim=True) > _BLACK).float()
-    return (some * ground).mean((2, 3), keepdim=True) / ground.mean((2, 3), keepdim=True).clamp(min=1e-6)
+    """Each image's mean as (B, 3, 1, 1), from a grid of its pixels."""
+    return ground_mean(images[:, :, ::MEAN_STRIDE, ::MEAN_STRIDE])
+
+
+def ground_mean(pixels: Tensor) -> Tensor:
+    """The mean of all (B, 3, H, W) pixels but the black ones, which are nodata."""
+    ground = (pixels.amax(1, keepdim=True) > _BLACK).float()
+    return (pixels * ground).mean((2, 3), keepdim=True) / ground.mean((2, 3), keepdim=True).clamp(min=1e-6)
 
 
 def prepare(images: Tensor, means: Tensor, network: Network, architecture: Architecture) -> Tensor:

@@ -1,10 +1,13 @@
 """The run folder: what training leaves behind, and all that prediction needs. Reading one needs no torch."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
 
 from pwd_data.dataset import Sample
 from pwd_data.errors import InputError
@@ -74,7 +77,8 @@ class Run:
         folder = newest_run() if folder is None else Path(folder)
         path = folder / SETTINGS
         if not path.is_file():
-            raise InputError(folder, f"this is no run folder: it has no {SETTINGS}", "Give a folder made by train.")
+            remedy = "Give a folder made by train. If train was stopped this early, run it again without --resume."
+            raise InputError(folder, f"this is no run folder: it has no {SETTINGS}", remedy)
         try:
             values = json.loads(path.read_bytes())
             if (version := values.pop("format_version")) > FORMAT_VERSION:
@@ -122,6 +126,20 @@ class Run:
             raise InputError(self.best_weights, cause, "Use the two files of one run.") from error
         detector = Detector(network, self.architecture).eval().requires_grad_(False)
         return detector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the only command that changes the run in ``folder``. The lock ends with the process, however that ends."""
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise InputError(folder, "another command is working on this run", "Wait for it, or stop it.") from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def newest_run() -> Path:

@@ -4,9 +4,11 @@ import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from unittest import mock
 
 import huggingface_hub as hub
 import safetensors.torch
+from huggingface_hub import constants
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
@@ -36,12 +38,14 @@ def fetch(repository: str, name: str = HUB_FILE) -> Path:
         cached = hub.try_to_load_from_cache(repository, name)
         if isinstance(cached, str):
             return Path(cached)
-        size = hub.get_hf_file_metadata(hub.hf_hub_url(repository, name), timeout=_PATIENCE_SECONDS).size or 0
-        log.info("Downloading %s/%s from Hugging Face (%.1f MB, once).", repository, name, size / 1e6)
-        return Path(hub.hf_hub_download(repository, name))
-    except (
-        Exception
-    ) as error:  # The hub passes on its HTTP library's errors, and changes that library between versions.
+        log.info("Downloading %s/%s from Hugging Face, once.", repository, name)
+        # Left on, the hub's client reports on this machine's software with each request, and makes requests to do so.
+        with mock.patch.object(constants, "HF_HUB_DISABLE_TELEMETRY", True):
+            # The download itself would go on trying for minutes.
+            hub.get_hf_file_metadata(hub.hf_hub_url(repository, name), timeout=_PATIENCE_SECONDS)
+            return Path(hub.hf_hub_download(repository, name))
+    # The hub passes on its HTTP library's errors, and changes that library between versions.
+    except Exception as error:
         cause = f"it is no file here, and could not be fetched from Hugging Face ({type(error).__name__})"
         raise InputError(repository, cause, "Check the name and the network, or give a local copy.") from error
 
@@ -74,9 +78,18 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         raise InputError(path, cause, "Use safetensors weights.") from error
 
 
-def write_weights(path: Path, tensors: Mapping[str, Tensor]) -> None:
+def write_weights(path: Path, tensors: Mapping[str, Tensor], note: str | None = None) -> None:
+    """``note`` goes into the file's header."""
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    write_atomically(path, safetensors.torch.save(plain))
+    write_atomically(path, safetensors.torch.save(plain, None if note is None else {"note": note}))
+
+
+def read_note(path: Path) -> str:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return str(file.metadata()["note"])
+    except (SafetensorError, KeyError, TypeError) as error:
+        raise InputError(path, "the file is damaged, or training did not write it", "Train again.") from error
 
 
 def start_from(network: Network, source: str) -> list[str]:

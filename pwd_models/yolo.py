@@ -25,9 +25,10 @@ with (
     from ultralytics.nn.modules import Conv, Detect
     from ultralytics.nn.tasks import DetectionModel, torch_safe_load
     from ultralytics.utils.loss import v8DetectionLoss
+    from ultralytics.utils.metrics import bbox_iou
 
 Image.open, torch.save, cv2.imread, cv2.imwrite, cv2.imshow = _functions
 cv2.setNumThreads(_threads)
 torch.set_printoptions(profile="default")
 
-__all__ = ["Conv", "Detect", "DetectionModel", "torch_safe_load", "v8DetectionLoss"]
+__all__ = ["Conv", "Detect", "DetectionModel", "bbox_iou", "torch_safe_load", "v8DetectionLoss"]

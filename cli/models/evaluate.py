@@ -35,7 +35,7 @@ def command(
     """Score a run, and draw its worst mistakes."""
     from pwd_models.evaluation.evaluating import evaluate
 
-    result = evaluate(run, dataset, split, recall=recall, best_f1=best_f1, oracle_text=oracle_text, device=device)
+    result = evaluate(dataset, run, split, recall=recall, best_f1=best_f1, oracle_text=oracle_text, device=device)
     summary = (
         f"Scored {result.run} on {result.images} {split} images at the threshold {result.threshold:.3f} "
         f"({result.threshold_rule}).\nCurves and pictures of the worst mistakes are in {result.folder}."

@@ -42,10 +42,13 @@ def command(
     weights: WeightsOption = None,
     scale: Annotated[float | None, typer.Option(help="Resize images by this. [default: by crown size]")] = None,
     crop: Annotated[int | None, typer.Option(help="Side of a training crop, after resizing.")] = None,
-    batch: Annotated[int | None, typer.Option(help="Crops in a step.")] = None,
+    batch: Annotated[int | None, typer.Option(help="Crops in a step, for each process under torchrun.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="The highest rate of the schedule.")] = None,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
+    compile: Annotated[
+        bool, _switch("compile", "Keep the images on the device and compile the step. For long runs; untried on a GPU.")
+    ] = False,
     select_platform: Annotated[
         str | None, typer.Option(metavar="NAME", help="Choose checkpoint and threshold on this platform alone.")
     ] = None,
@@ -74,11 +77,14 @@ def command(
     }
     options = None if resume else TrainOptions(**given)
     from pwd_models.training import train
+    from pwd_models.training.team import Team
 
     if resume:
-        result = train.resume(run, dataset, started=started, **given)
+        result = train.resume(dataset, run, started=started, **given)
     else:
         result = train.train(dataset or DEFAULT_DATASET, options, run, started=started)
+    if not Team.launched().leads:
+        return
     scored = f"{result.images} {result.split} images" + (" with oracle text" if result.oracle_text else "")
     summary = (
         f"Trained {result.model} for {result.epochs:g} epochs in {result.minutes:.1f} minutes, into {result.run}.\n"

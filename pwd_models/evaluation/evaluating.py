@@ -2,6 +2,7 @@
 
 import json
 import logging
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from pwd_models.devices import choose_device
 from pwd_models.evaluation.detecting import detect_samples
 from pwd_models.evaluation.pictures import draw_curves, draw_mistakes
 from pwd_models.evaluation.scores import Comparison, EmptyTiles, Scores
-from pwd_models.run import Run
+from pwd_models.run import Run, locked
 from pwd_models.scpa_net.sentences import sentence_vectors
 
 log = logging.getLogger(__name__)
@@ -47,8 +48,8 @@ class Evaluation(Scores):
 
 
 def evaluate(
-    run: Path | str | None = None,
     dataset: Path | str = "dataset",
+    run: Path | str | None = None,
     split: str = "val",
     *,
     recall: float | None = None,
@@ -62,16 +63,18 @@ def evaluate(
     """
     if recall is not None and (best_f1 or not 0 < recall <= 1):
         raise UsageError("Give either --best-f1, or --recall as a share above 0 and up to 1, such as 0.9.")
-    opened = Run.open(run)
-    if oracle_text and not opened.oracle_text:
-        raise UsageError("--oracle-text needs a run that was trained with --oracle-text.")
-    comparison = _compare(opened, Path(dataset), split, oracle_text, device)
-    if recall is not None or best_f1:
-        on_val = comparison if split == "val" else _compare(opened, Path(dataset), "val", oracle_text, device)
-        if (chosen := on_val.choose_threshold(recall)) is None:
-            raise InputError(opened.folder, "the model finds no tree in val", "Label more trees, or train for longer.")
-        opened = replace(opened, threshold=chosen[0], threshold_rule=f"{chosen[1]} on val")
-        opened.save()
+    folder, chooses = Run.open(run).folder, recall is not None or best_f1
+    with locked(folder) if chooses else nullcontext():
+        opened = Run.open(folder)
+        if oracle_text and not opened.oracle_text:
+            raise UsageError("--oracle-text needs a run that was trained with --oracle-text.")
+        comparison = _compare(opened, Path(dataset), split, oracle_text, device)
+        if chooses:
+            on_val = comparison if split == "val" else _compare(opened, Path(dataset), "val", oracle_text, device)
+            if (chosen := on_val.choose_threshold(recall)) is None:
+                raise InputError(folder, "the model finds no tree in val", "Label more trees, or train for longer.")
+            opened = replace(opened, threshold=chosen[0], threshold_rule=f"{chosen[1]} on val")
+            opened.save()
 
     threshold, samples = opened.threshold, comparison.samples
     result = Evaluation(

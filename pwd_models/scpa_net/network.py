@@ -9,6 +9,7 @@ from pwd_models.scpa_net.bodies import TimmBody, YoloBody
 from pwd_models.scpa_net.loss import yolo_loss
 from pwd_models.scpa_net.sce import SCE
 from pwd_models.scpa_net.ssrm import SSRM
+from pwd_models.scpa_net.static_loss import static_yolo_loss
 from pwd_models.scpa_net.text import TextBranch
 
 
@@ -49,34 +50,40 @@ class ScpaNet(Network):
 
     @staticmethod
     def _branch(levels: list[Tensor], boxes: nn.ModuleList, scores: nn.ModuleList, prefix: str) -> dict[str, Tensor]:
-        return {
-            prefix + name: torch.cat([layer(level).flatten(2) for layer, level in zip(layers, levels, strict=True)], 2)
-            for name, layers in (("boxes", boxes), ("scores", scores))
-        }
+        def cells(layers: nn.ModuleList) -> Tensor:
+            # Joined channels last, as they lie in memory, so that neither they nor their gradients are transposed.
+            maps = [layer(level).permute(0, 2, 3, 1).flatten(1, 2) for layer, level in zip(layers, levels, strict=True)]
+            return torch.cat(maps, 1).transpose(1, 2)
+
+        return {prefix + "boxes": cells(boxes), prefix + "scores": cells(scores)}
 
     def decode(self, outputs: Outputs) -> tuple[Tensor, Tensor]:
         prefix = "single_" if self.one_to_one else ""
         bins = outputs.heads[prefix + "boxes"].float().unflatten(1, (4, -1)).softmax(2)
         steps = torch.arange(bins.shape[2], device=bins.device, dtype=torch.float32)
         reach = (bins * steps[:, None]).sum(2).transpose(1, 2)  # (B, N, 4): cells to the left, top, right, bottom
-        grids = self._grids(outputs)
-        centres = torch.cat(grids)
-        cell = torch.cat([torch.full_like(grid, stride) for grid, stride in zip(grids, self.strides, strict=True)])
+        centres, cell = self._cells(outputs)
         boxes = torch.cat([centres - reach[..., :2] * cell, centres + reach[..., 2:] * cell], 2)
         return boxes, outputs.heads[prefix + "scores"].float().transpose(1, 2).sigmoid()
 
-    def detection_loss(self, outputs: Outputs, targets: Targets) -> Tensor:
-        ignored = targets.ignored(torch.cat(self._grids(outputs)))[:, None]
+    def detection_loss(self, outputs: Outputs, targets: Targets, *, static: bool = False) -> Tensor:
+        centres, cells = self._cells(outputs)
+        ignored = targets.ignored(centres)[:, None]
 
         def branch_loss(prefix: str, top: int) -> Tensor:
             # A score that is fixed at certain background costs nothing and learns nothing.
-            scores = outputs.heads[prefix + "scores"].masked_fill(ignored, -20)
-            return yolo_loss(self.body.head, outputs.heads[prefix + "boxes"], scores, outputs.levels, targets, top)
+            bins, scores = outputs.heads[prefix + "boxes"], outputs.heads[prefix + "scores"].masked_fill(ignored, -20)
+            if static:
+                return static_yolo_loss(bins, scores, centres, cells, targets, top, least_side=self.strides[1])
+            return yolo_loss(self.body.head, bins, scores, outputs.levels, targets, top)
 
         return branch_loss("", top=10) + (branch_loss("single_", top=1) if self.one_to_one else 0)
 
-    def _grids(self, outputs: Outputs) -> list[Tensor]:
-        return [cell_centres(level, stride) for level, stride in zip(outputs.levels, self.strides, strict=True)]
+    def _cells(self, outputs: Outputs) -> tuple[Tensor, Tensor]:
+        """The centres (N, 2) and sides (N, 1) of all levels' cells, in pixels."""
+        grids = [cell_centres(level, stride) for level, stride in zip(outputs.levels, self.strides, strict=True)]
+        sides = [torch.full_like(grid[:, :1], stride) for grid, stride in zip(grids, self.strides, strict=True)]
+        return torch.cat(grids), torch.cat(sides)
 
     def normalise(self, images: Tensor) -> Tensor:
         return self.body.normalise(images)

@@ -5,8 +5,10 @@ import hashlib
 import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from pickle import UnpicklingError
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 from pwd_data.errors import InputError
@@ -17,6 +19,7 @@ log = logging.getLogger(__name__)
 
 PROMPT = "An aerial view of a pine forest with discoloured, wilting tree crowns."
 _HUB_FILES = (HUB_FILE, "config.json", "tokenizer.json", "tokenizer_config.json")
+_SAFELY = {"trust_remote_code": False, "local_files_only": True}
 _BATCH = 32
 
 
@@ -52,9 +55,11 @@ def _encode(texts: list[str], encoder: str) -> list[Tensor]:
     transformers.logging.disable_progress_bar()
     remedy = "Give a folder saved by Transformers, with a BERT's config, weights and vocabulary."
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        model = transformers.AutoModel.from_pretrained(folder, trust_remote_code=False).float().eval()
-    except (OSError, ValueError) as error:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+        model = transformers.AutoModel.from_pretrained(folder, **_SAFELY).float().eval()
+    except UnpicklingError as error:  # Transformers reads weights that are no safetensors through torch's allow-list.
+        raise InputError(encoder, "the text encoder cannot be loaded: its weights could run code", remedy) from error
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise InputError(encoder, f"the text encoder cannot be loaded ({error})", remedy) from error
     if len(tokenizer) <= len(tokenizer.all_special_tokens):  # Transformers makes an empty one without a word.
         raise InputError(encoder, "the text encoder has no vocabulary", remedy)

@@ -4,15 +4,15 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torchvision.models.detection._utils import Matcher
 from torchvision.models.detection.retinanet import RetinaNetHead
-from torchvision.ops import FeaturePyramidNetwork, box_iou
+from torchvision.ops import FeaturePyramidNetwork
 from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
 from pwd_models.architecture import Architecture
 from pwd_models.backbone import Backbone
 from pwd_models.network import Network, Outputs, Targets
 from pwd_models.spw_fen.anchors import PER_CELL, level_anchors
+from pwd_models.spw_fen.loss import retina_loss, static_retina_loss
 from pwd_models.spw_fen.pwca import PWCA
 
 _MAX_LOG_GROWTH = math.log(1000 / 16)  # As in torchvision: keeps exp() finite.
@@ -39,7 +39,6 @@ class SpwFen(Network):
             for tower in (self.head.classification_head.conv, self.head.regression_head.conv):
                 for weight in tower.parameters():
                     weight *= (256 / width) ** 0.5
-        self.matcher = Matcher(0.5, 0.4, allow_low_quality_matches=True)
 
     def forward(self, images: Tensor, text: Tensor | None = None, *, oracle: bool = False) -> Outputs:
         features = self.backbone(images)
@@ -57,18 +56,9 @@ class SpwFen(Network):
         half = sides * growth.clamp(max=_MAX_LOG_GROWTH).exp() / 2
         return torch.cat([centres - half, centres + half], 2), outputs.heads["cls_logits"].float().sigmoid()
 
-    def detection_loss(self, outputs: Outputs, targets: Targets) -> Tensor:
-        anchors = self.anchors(outputs.levels)
-        unmatched = torch.full((len(anchors),), Matcher.BELOW_LOW_THRESHOLD, device=anchors.device)
-        ignored = targets.ignored((anchors[:, :2] + anchors[:, 2:]) / 2)
-        truths, matches = [], []
-        for boxes, classes, valid, skip in zip(targets.boxes, targets.classes, targets.valid, ignored, strict=True):
-            truths.append({"boxes": boxes[valid], "labels": classes[valid]})
-            matched = self.matcher(box_iou(boxes[valid], anchors)) if valid.any() else unmatched
-            matches.append(matched.masked_fill(skip & (matched < 0), Matcher.BETWEEN_THRESHOLDS))
-        terms = self.head.compute_loss(truths, outputs.heads, [anchors] * len(truths), matches)
-        loss: Tensor = terms["classification"] + terms["bbox_regression"]
-        return loss
+    def detection_loss(self, outputs: Outputs, targets: Targets, *, static: bool = False) -> Tensor:
+        given = outputs.heads, self.anchors(outputs.levels), targets
+        return static_retina_loss(*given) if static else retina_loss(self.head, *given)
 
     def normalise(self, images: Tensor) -> Tensor:
         return self.backbone.normalise(images)

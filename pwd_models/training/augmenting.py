@@ -13,10 +13,10 @@ def draw_turns(count: int, rng: np.random.Generator, *, quarter_turns: bool = Tr
     return rng.random((count, 3)) < [0.5, 0.5, 0.5 * quarter_turns]
 
 
-def turn(images: Tensor, boxes: Tensor, turns: np.ndarray) -> tuple[Tensor, Tensor]:
+def turn(images: Tensor, boxes: Tensor, turns: Tensor) -> tuple[Tensor, Tensor]:
     """Apply ``turns`` to square images (B, S, S, 3) and their boxes (B, M, 4)."""
     side = images.shape[1]
-    chosen = torch.from_numpy(turns).to(images.device)[:, :, None, None]
+    chosen = turns[:, :, None, None]
     mirror_x, mirror_y, swap = chosen.unbind(1)
     images = torch.where(mirror_x[..., None], images.flip(2), images)
     images = torch.where(mirror_y[..., None], images.flip(1), images)
@@ -32,11 +32,14 @@ def turn_back(points: np.ndarray, turns: np.ndarray) -> np.ndarray:
     return np.where(turns[:, None, :2], 1 - points, points)
 
 
-def recolour(images: Tensor, means: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+def draw_light(count: int, rng: np.random.Generator) -> Tensor:
+    """(B, 6) factors for ``recolour``."""
+    return torch.from_numpy(np.exp(rng.uniform(-1, 1, (count, 6)) * _COLOUR_RANGES)).float()
+
+
+def recolour(images: Tensor, means: Tensor, light: Tensor) -> tuple[Tensor, Tensor]:
     """Change float images (B, 3, S, S) and their tiles' mean colours as another day's light would."""
-    draws = np.exp(rng.uniform(-1, 1, (len(images), 6)) * _COLOUR_RANGES)
-    factors = torch.from_numpy(draws).to(images)[..., None, None]
-    balance, brightness, contrast, saturation = factors.split([3, 1, 1, 1], 1)
+    balance, brightness, contrast, saturation = light[..., None, None].split([3, 1, 1, 1], 1)
 
     def change(colours: Tensor) -> Tensor:
         colours = (means + (colours - means) * contrast) * (balance * brightness)

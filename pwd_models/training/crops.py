@@ -1,17 +1,14 @@
-"""Cutting training crops. Most of a survey is healthy canopy, so crops go where there is something to learn."""
+"""Placing and labelling crops. Most of a survey is healthy canopy, so they go where there is something to learn."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from pwd_data.boxes import areas, centres, clip, sides
 from pwd_models.network import Targets
-from pwd_models.pixels import as_float, mean_colour
 from pwd_models.scpa_net.sentences import mean_vector
 from pwd_models.training.images import Images, Shard
 from pwd_models.training.recipe import Recipe
@@ -31,16 +28,8 @@ class Place(NamedTuple):
     at_alarm: bool
 
 
-@dataclass(frozen=True)
-class Batch:
-    images: Tensor  # (B, S, S, 3) uint8
-    means: Tensor  # (B, 3, 1, 1): the mean colour of the tile around each crop
-    targets: Targets
-    text: Tensor | None  # (B, text_size); zeros for a crop without trees
-
-
 class Cropper:
-    """Places and cuts crops, and remembers where the network has lately raised false alarms."""
+    """Places and labels crops, and remembers where the network has lately raised false alarms."""
 
     def __init__(self, images: Images, recipe: Recipe, tile: float, vectors: Mapping[str, Tensor] | None) -> None:
         self.images, self.recipe, self.tile, self.vectors = images, recipe, tile, vectors
@@ -63,7 +52,7 @@ class Cropper:
         else:
             index = shard.draw("area", rng)
 
-        extent = np.array(self.images[index].shape[1::-1])
+        extent = self.images.extent(index)
         zoom = np.exp(recipe.zoom * (rng.uniform(-1, 1) + _STRETCH * rng.uniform(-1, 1, 2)))
         size = (side / zoom).round().astype(int)
         if centre is None:
@@ -72,28 +61,18 @@ class Cropper:
         origin = np.clip(centre - size * rng.uniform(margin, 1 - margin), 0, np.maximum(extent - size, 0))
         return Place(index, origin.astype(int), size, at_alarm)
 
-    def cut(self, places: list[Place], side: int) -> Batch:
-        pixels = np.zeros((len(places), side, side, 3), np.uint8)
-        means, kept, vectors = [], [], []
-        for crop, (index, origin, size, _) in zip(pixels, places, strict=True):
-            image, sample = self.images[index], self.images.samples[index]
-            window = _window(image, origin, size)
-            # An image smaller than the crop is padded with black, like nodata.
-            below, right = size[::-1] - window.shape[:2]
-            crop[:] = cv2.resize(cv2.copyMakeBorder(window, 0, below, 0, right, cv2.BORDER_CONSTANT), (side, side))
-            corner = np.clip(
-                origin + (size - self.tile) / 2, 0, np.maximum(np.array(image.shape[1::-1]) - self.tile, 0)
-            )
-            tile = _window(image, corner.astype(int), np.full(2, round(self.tile)))
-            means.append(mean_colour(as_float(torch.from_numpy(tile[None, ::3, ::3]))))
-
+    def label(self, places: list[Place], side: int) -> tuple[Targets, Tensor | None]:
+        """The boxes in crops of this side, and each crop's text vector: zeros if it has no tree."""
+        kept, vectors = [], []
+        for index, origin, size, _ in places:
+            sample = self.images.samples[index]
             whole = (sample.boxes * self.images.scale - np.tile(origin, 2)) * np.tile(side / size, 2)
             boxes = clip(whole, (0, 0, side, side))
             seen, valid = areas(boxes) > 0, areas(boxes) > _WHOLE * areas(whole)
             kept.append((boxes[seen], sample.classes[seen], valid[seen], ~valid[seen]))
             if self.vectors is not None:
                 vectors.append(mean_vector((sample.texts[box] for box in np.flatnonzero(valid)), self.vectors))
-        return Batch(torch.from_numpy(pixels), torch.cat(means), _pad(kept), torch.stack(vectors) if vectors else None)
+        return _pad(kept), torch.stack(vectors) if vectors else None
 
     def note_alarms(self, places: list[Place], points: np.ndarray, scores: np.ndarray) -> None:
         """Keep each crop's most certain false alarm. ``points`` (B, K, 2) are shares of its side, best first."""
@@ -105,10 +84,6 @@ class Cropper:
             near = (found[:, None] > trees[:, :2] - _ALARM_MARGIN) & (found[:, None] < trees[:, 2:] + _ALARM_MARGIN)
             self.alarms += [(place.image, x, y) for x, y in found[~near.all(2).any(1)][:1].tolist()]
         del self.alarms[:-_ALARMS_KEPT]
-
-
-def _window(image: np.ndarray, origin: np.ndarray, size: np.ndarray) -> np.ndarray:
-    return image[origin[1] : origin[1] + size[1], origin[0] : origin[0] + size[0]]
 
 
 def _pad(crops: Sequence[tuple[np.ndarray, ...]]) -> Targets:

@@ -1,6 +1,7 @@
 """Which images each phase learns from: all of them, or one of PPAM's tasks and a replay of those before it."""
 
 import logging
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -47,12 +48,14 @@ def rank_into_tasks(learner: Learner, validator: Validator, seconds: float) -> l
     """Score the train images' difficulty with the model as it is, for as long as ``seconds`` allow."""
     samples = learner.cropper.images.samples
     scorable = [index for index, sample in enumerate(samples) if len(sample.boxes) and not sample.is_mosaic]
-    difficulties = np.full(len(samples), np.nan)
-    order = np.random.default_rng(0).permutation(scorable)
+    order, own = learner.team.part(np.random.default_rng(0).permutation(scorable).tolist()), {}
     for index in track(_for_at_most(seconds, order), "Scoring difficulty", len(order)):
         sample, oracle = samples[index], validator.oracle
         text = None if oracle is None else mean_vector(sample.texts, oracle)
-        difficulties[index] = difficulty(sample, detect_sample(validator.detector, sample, validator.run.imagery, text))
+        own[index] = difficulty(sample, detect_sample(validator.detector, sample, validator.run.imagery, text))
+    difficulties = np.full(len(samples), np.nan)
+    for part in learner.team.gather(own):
+        difficulties[list(part)] = list(part.values())
     scored = int(np.isfinite(difficulties).sum())
     log.info("Ranked %d of %d images by difficulty; the rest are spread over the tasks.", scored, len(samples))
     return split_tasks(difficulties)
@@ -62,10 +65,13 @@ def retain(learner: Learner, finished: Sequence[int], seconds: float, rng: np.ra
     """Fix the teacher and the weights' importance at the end of a task with these images."""
     side, cropper = learner.recipe.crop, learner.cropper
     shard = Pool(cropper.images, finished, side**2).at(0)
-    count = min(_FISHER_CROPS, int(np.ceil(cropper.images.areas[finished].sum() / side**2)))
-    places = (cropper.place(shard, side, rng) for _ in _for_at_most(seconds, range(count)))
+    count = min(_FISHER_CROPS, math.ceil(cropper.images.areas[finished].sum() / side**2))
+    places = (
+        cropper.place(shard, side, rng) for _ in _for_at_most(seconds, range(math.ceil(count / learner.team.size)))
+    )
     learner.retention = learner.retention or Retention(learner.network)
     learner.retention.remember(learner.network, learner.image_losses(places, side, rng))
+    learner.team.average(list(learner.retention.fisher))
 
 
 def _for_at_most(seconds: float, items: Iterable[T]) -> Iterator[T]:

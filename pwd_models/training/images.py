@@ -29,6 +29,13 @@ class Images:
         self._readers += [mosaic.paint for mosaic in mosaics]
         self._cache: OrderedDict[int, np.ndarray] = OrderedDict()
         self._bytes = 0
+        self._extents: dict[int, np.ndarray] = {}
+
+    def extent(self, index: int) -> np.ndarray:
+        """Width and height at the working scale, still known when the pixels are forgotten."""
+        if index not in self._extents:
+            self._extents[index] = np.array(self[index].shape[1::-1])
+        return self._extents[index]
 
     def __getitem__(self, index: int) -> np.ndarray:
         if index not in self._cache:

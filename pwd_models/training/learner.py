@@ -5,21 +5,22 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
-from lightning_fabric import Fabric
-from torch import Tensor
+from torch import Tensor, nn
 
 from pwd_models.architecture import Architecture
+from pwd_models.devices import send
 from pwd_models.network import Network, Outputs, Targets
-from pwd_models.pixels import as_float, prepare
-from pwd_models.training.augmenting import draw_turns, recolour, turn, turn_back
+from pwd_models.training.alarms import Lookout, most_certain
+from pwd_models.training.augmenting import draw_turns
+from pwd_models.training.compiling import compiled
 from pwd_models.training.crops import Cropper, Place
+from pwd_models.training.feeding import Feeder
 from pwd_models.training.optimising import build_optimiser
 from pwd_models.training.ppam import Retention
-from pwd_models.training.recipe import Recipe
+from pwd_models.training.team import Team
 
 _MAX_GRADIENT_NORM = 10.0
 _AVERAGE_EVERY = 4
-_ALARM_CANDIDATES = 48
 
 
 class Learner:
@@ -27,92 +28,107 @@ class Learner:
 
     def __init__(
         self,
-        fabric: Fabric,
         network: Network,
         architecture: Architecture,
-        recipe: Recipe,
         cropper: Cropper,
         pretrained: set[str],
+        team: Team,
+        device: torch.device,
         *,
         oracle: bool,
+        compiles: bool,
     ) -> None:
-        self.fabric, self.architecture, self.recipe, self.cropper = fabric, architecture, recipe, cropper
-        self.oracle = oracle
-        self.network = network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.architecture, self.cropper, self.recipe = architecture, cropper, cropper.recipe
+        self.team, self.device, self.precision = team, device, team.precision(device)
+        self.oracle, self.compiles = oracle, compiles
+        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
-        # A fused optimiser unscales fp16 gradients itself, too late for clipping.
-        self.optimiser = build_optimiser(network, recipe, pretrained, fused=self.scaler is None)
-        # Fabric's wrappers run the forward pass in mixed precision and hand back fp32, in which losses are taken.
-        self._forward, self._optimiser = fabric.setup(network, self.optimiser)
+        self.optimiser = build_optimiser(network, self.recipe, pretrained)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=self.precision == torch.float16)
         self.retention: Retention | None = None
-
-    @property
-    def scaler(self) -> torch.amp.GradScaler | None:
-        return getattr(self.fabric.strategy.precision, "scaler", None)
+        self._feeder = Feeder(cropper, network, architecture, device, static=compiles)
+        self._lookout = Lookout(cropper, lags=compiles and device.type == "cuda")
+        # Two parts, so that a longer padding of the targets does not compile the network again.
+        self._run = compiled(self._forward) if compiles else self._forward
+        self._judge = compiled(self._losses) if compiles else self._losses
+        self._weights = list(network.parameters())
+        self._statistics = _statistics(network)
+        self._averaged = [*self.average.parameters(), *_statistics(self.average)]
 
     def step(
         self, places: list[Place], replayed: int, side: int, rate: float, rng: np.random.Generator, *, settled: bool
     ) -> Mapping[str, Tensor]:
         """Learn from one batch, whose last ``replayed`` crops are from earlier tasks. Returns the weighted losses."""
+        self.optimiser.zero_grad()
+        if self.compiles:
+            torch.compiler.cudagraph_mark_step_begin()
         turns = draw_turns(len(places), rng, quarter_turns=self.recipe.quarter_turns)
-        images, targets, text = self._inputs(places, side, turns, rng)
-        outputs: Outputs = self._forward(images, text, oracle=self.oracle)
-        current, earlier = slice(len(places) - replayed), slice(len(places) - replayed, None)
-        losses = {"detection": self.network.detection_loss(outputs.rows(current), targets.rows(current))}  # Eq. 25
-        if outputs.alignment is not None:
-            described = targets.valid.any(1)
-            alignment = (outputs.alignment * described).sum() / described.sum().clamp(min=1)
-            losses["alignment"] = self.recipe.alignment_weight * alignment  # Eq. 12
-        if replayed:
-            losses["replay"] = self.network.detection_loss(outputs.rows(earlier), targets.rows(earlier))  # Eq. 26
-        if self.retention is not None:
-            with torch.no_grad(), self.fabric.autocast():
-                teacher = self.retention.teacher(images, text, oracle=self.oracle)
-            retained = self.retention(self.network, outputs, teacher, losses["detection"], settled)
-            losses["distillation"], losses["ewc"] = retained
-
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate * group["rate_share"]
-        self._optimiser.zero_grad()
-        self.fabric.backward(torch.stack(list(losses.values())).sum())  # Eq. 29
-        self.fabric.clip_gradients(
-            self._forward, self._optimiser, max_norm=_MAX_GRADIENT_NORM, error_if_nonfinite=False
-        )
-        self._optimiser.step()
-        if self.recipe.negative_share:
-            self._note_alarms(places, outputs, side, turns)
-        return {name: loss.detach() for name, loss in losses.items()}
+        images, targets, text = self._feeder.batch(places, side, turns, rng)
+        with torch.no_grad():
+            taught = None if self.retention is None else self._run(self.retention.teacher, images, text)
+        outputs = self._run(self.network, images, text)
+        losses, certain = self._judge(outputs, taught, targets, replayed, send(torch.tensor(settled), self.device))
+        terms = torch.stack(list(losses.values()))
+        self._descend(terms.sum(), rate)  # Eq. 29
+        self._lookout.note(places, side, turns, certain)
+        return dict(zip(losses, terms.detach(), strict=True))
 
     def image_losses(self, places: Iterator[Place], side: int, rng: np.random.Generator) -> Iterator[Tensor]:
         """The detection loss of one crop at a time, for the Fisher information."""
-        self.network.eval()
+        feeder = Feeder(self.cropper, self.network.eval(), self.architecture, self.device, static=False)
         for place in places:
-            images, targets, text = self._inputs([place], side, np.zeros((1, 3), bool), rng)
-            yield self.network.detection_loss(self.network(images, text, oracle=self.oracle), targets)
+            batch = feeder.batch([place], side, np.zeros((1, 3), bool), rng)
+            yield self.network.detection_loss(self.network(batch.images, batch.text, oracle=self.oracle), batch.targets)
 
     @torch.no_grad()
     def update_average(self, step: int, *, now: bool = False) -> None:
         if now or step % _AVERAGE_EVERY == 0:
             weight = _AVERAGE_EVERY / max(self.recipe.averaging * step, _AVERAGE_EVERY)
-            for mean, value in zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True):
-                if mean.is_floating_point():
-                    mean.lerp_(value, weight)
+            torch._foreach_lerp_(self._averaged, self._weights + self._statistics, weight)
 
-    def _inputs(
-        self, places: list[Place], side: int, turns: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Tensor, Targets, Tensor | None]:
-        batch = self.cropper.cut(places, side)
-        pixels, means, targets, text = self.fabric.to_device((batch.images, batch.means, batch.targets, batch.text))
-        pixels, boxes = turn(pixels, targets.boxes, turns)
-        images = as_float(pixels).contiguous()  # Arithmetic on interleaved colours is several times slower.
-        if self.recipe.recolour:
-            images, means = recolour(images, means, rng)
-        images = prepare(images, means, self.network, self.architecture)
-        return images.contiguous(memory_format=torch.channels_last), targets._replace(boxes=boxes), text
+    def _forward(self, network: Network, images: Tensor, text: Tensor | None) -> Outputs:
+        """In mixed precision, but hands back fp32: in bf16, boxes would move by pixels."""
+        with torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32):
+            outputs: Outputs = network(images, text, oracle=self.oracle)
+        return Outputs({name: head.float() for name, head in outputs.heads.items()}, *outputs[1:])
 
-    @torch.no_grad()
-    def _note_alarms(self, places: list[Place], outputs: Outputs, side: int, turns: np.ndarray) -> None:
-        boxes, scores = self.network.decode(outputs)
-        scores, cells = scores.amax(2).topk(min(_ALARM_CANDIDATES, scores.shape[1]))
-        points = boxes.gather(1, cells[..., None].expand(-1, -1, 4)).unflatten(2, (2, 2)).mean(2) / side
-        self.cropper.note_alarms(places, turn_back(points.cpu().numpy(), turns), scores.cpu().numpy())
+    def _losses(
+        self, outputs: Outputs, taught: Outputs | None, targets: Targets, replayed: int, settled: Tensor
+    ) -> tuple[dict[str, Tensor], Tensor | None]:
+        """The terms of the loss, and the most certain detections if the recipe looks for false alarms."""
+
+        def detection(rows: slice) -> Tensor:
+            return self.network.detection_loss(outputs.rows(rows), targets.rows(rows), static=self.compiles)
+
+        current = len(targets.valid) - replayed
+        losses = {"detection": detection(slice(current))}  # Eq. 25
+        if outputs.alignment is not None:
+            described = targets.valid.any(1)
+            alignment = (outputs.alignment * described).sum() / described.sum().clamp(min=1)
+            losses["alignment"] = self.recipe.alignment_weight * alignment  # Eq. 12
+        if replayed:
+            losses["replay"] = detection(slice(current, None))  # Eq. 26
+        if self.retention is not None:
+            retained = self.retention(self.network, outputs, taught, losses["detection"], settled)
+            losses["distillation"], losses["ewc"] = retained
+        return losses, most_certain(self.network, outputs) if self.recipe.negative_share else None
+
+    def _descend(self, loss: Tensor, rate: float) -> None:
+        self.scaler.scale(loss).backward()
+        learning = [weight for weight in self._weights if weight.requires_grad]
+        if self.team.size > 1:
+            for weight in learning:  # A weight that had no part in this batch may have had one in another's.
+                weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+            lambdas = [] if self.retention is None else [self.retention.lambdas]
+            self.team.average([*(weight.grad for weight in learning), *self._statistics, *lambdas])
+        self.scaler.unscale_(self.optimiser)
+        nn.utils.clip_grad_norm_(learning, _MAX_GRADIENT_NORM)
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate * group["rate_share"]
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+
+
+def _statistics(network: Network) -> list[Tensor]:
+    """What changes in training without being a weight."""
+    return [buffer for name, buffer in network.named_buffers() if name.endswith(("running_mean", "running_var"))]

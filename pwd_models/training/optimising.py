@@ -8,7 +8,7 @@ from pwd_models.network import Network
 from pwd_models.training.recipe import Recipe
 
 
-def build_optimiser(network: Network, recipe: Recipe, pretrained: set[str], *, fused: bool) -> torch.optim.Optimizer:
+def build_optimiser(network: Network, recipe: Recipe, pretrained: set[str]) -> torch.optim.Optimizer:
     """Each group's ``rate_share`` scales the scheduled rate. Biases and norms do not decay."""
     groups = [
         {
@@ -24,4 +24,4 @@ def build_optimiser(network: Network, recipe: Recipe, pretrained: set[str], *, f
     ]
     if recipe.optimiser == "sgd":
         return torch.optim.SGD(groups, recipe.learning_rate, momentum=0.9)
-    return torch.optim.AdamW(groups, recipe.learning_rate, betas=(0.9, 0.99), fused=fused)
+    return torch.optim.AdamW(groups, recipe.learning_rate, betas=(0.9, 0.99), fused=True)

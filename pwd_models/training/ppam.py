@@ -83,7 +83,7 @@ class Retention(nn.Module):
             importance += total / count
 
     def forward(
-        self, network: Network, ours: Outputs, theirs: Outputs, detection: Tensor, settled: bool
+        self, network: Network, ours: Outputs, theirs: Outputs, detection: Tensor, settled: Tensor
     ) -> Sequence[Tensor]:
         """The weighted distillation and EWC terms, given our outputs and the teacher's.
 
@@ -92,7 +92,7 @@ class Retention(nn.Module):
         """
         drift = consolidation(network.parameters(), self.teacher.parameters(), self.fisher)
         terms = torch.stack([distillation(ours, theirs), drift])
-        if settled:
-            wanted = (_SHARE_OF_DETECTION_LOSS * detection / terms).detach().nan_to_num(0, posinf=0)
-            self.lambdas = torch.where(self.lambdas == 0, wanted, self.lambdas)
-        return (self.lambdas * terms).unbind()
+        wanted = (_SHARE_OF_DETECTION_LOSS * detection / terms).detach().nan_to_num(0, posinf=0)
+        lambdas = torch.where((self.lambdas == 0) & settled, wanted, self.lambdas)
+        self.lambdas.copy_(lambdas)
+        return (lambdas * terms).unbind()

@@ -6,15 +6,17 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from pwd_data.errors import InputError
 from pwd_models.architecture import Architecture
-from pwd_models.network import Network, build_network
+from pwd_models.network import build_network
 from pwd_models.options import TrainOptions
 from pwd_models.run import RUNS, Run
 from pwd_models.scpa_net.network import ScpaNet
 from pwd_models.scpa_net.sentences import PROMPT
+from pwd_models.training import checkpoint
 from pwd_models.training.material import Material
 from pwd_models.training.recipe import choose
 from pwd_models.training.survey import class_stages, describe_imagery
@@ -64,10 +66,11 @@ def plan_run(options: TrainOptions, material: Material, vectors: dict[str, Tenso
     )
 
 
-def first_network(
+def first_weights(
     architecture: Architecture, options: TrainOptions, vectors: dict[str, Tensor] | None
-) -> tuple[Architecture, Network, list[str]]:
-    """The best start that can be had, and the names of its pretrained parameters."""
+) -> tuple[Architecture, checkpoint.State, dict[str, Tensor]]:
+    """The best start that can be had, as a checkpoint."""
+    torch.manual_seed(options.seed)
     chosen_for_user = options.backbone is None and options.weights is None and options.preset == "default"
     spares = [_SPARE_BACKBONE] if chosen_for_user and options.model != "yolov10" else []
     backbones = [] if options.weights == "none" else dict.fromkeys([architecture.backbone, *spares])
@@ -87,4 +90,4 @@ def first_network(
         network, pretrained = build_network(architecture), []
     if vectors and isinstance(network, ScpaNet) and network.text is not None:
         network.text.prompt.copy_(vectors[PROMPT])
-    return architecture, network, pretrained
+    return architecture, *checkpoint.first(network, pretrained)

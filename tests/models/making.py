@@ -1,5 +1,6 @@
 """Small datasets, a small text encoder and quick options, made with no network and no GIS library."""
 
+import csv
 import string
 from dataclasses import replace
 from pathlib import Path
@@ -52,6 +53,15 @@ def sample_with(boxes, classes=None, **fields):
     defaults |= {"stages": (None,) * len(boxes), "confusers": np.zeros((0, 4)), "is_mosaic": False}
     classes = np.array([0] * len(boxes) if classes is None else classes, np.int64)
     return replace(blank, boxes=boxes, classes=classes, **defaults | fields)
+
+
+def log_rows(run):
+    with (run / "log.csv").open() as file:
+        return [{name: value for name, value in row.items() if name != "seconds"} for row in csv.DictReader(file)]
+
+
+def weights(run):
+    return [(run / f"{name}.safetensors").read_bytes() for name in ("best", "last")]
 
 
 class Killed(BaseException):

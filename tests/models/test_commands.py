@@ -59,7 +59,7 @@ def test_evaluate_agrees_with_training_and_needs_no_label_text(workspace, pwd_mo
 
     shutil.rmtree(workspace / "dataset" / "cache")
     with sqlite3.connect(workspace / "dataset" / "dataset.sqlite") as db:
-        db.execute("UPDATE labels SET text = NULL")
+        db.execute("UPDATE labels SET text_id = NULL")
     db.close()
     scores = pwd_models("evaluate", "--json").json
     for name in ("map50", "map50_95", "precision", "recall", "f1"):

@@ -9,11 +9,13 @@ from pwd_models.scpa_net.sentences import PROMPT
 from pwd_models.training import images as images_module
 from pwd_models.training.augmenting import draw_turns, turn, turn_back
 from pwd_models.training.crops import Cropper, Place
+from pwd_models.training.cutting import Cutter
 from pwd_models.training.images import Images, Pool
 from pwd_models.training.recipe import Recipe
 
 from .making import sample_with
 
+CPU = torch.device("cpu")
 RECIPE = Recipe(crop=64, final_crop=64, batch=8)
 
 
@@ -33,9 +35,10 @@ def places_from(cropper, count=64):
 def test_boxes_stay_on_their_pixels_through_cropping_and_turning(tmp_path, width, height, scale):
     images = Images([white_box(tmp_path, width, height, (30, 10, 62, 30))], [], scale)
     cropper = Cropper(images, replace(RECIPE, target_share=1, negative_share=0), 200, None)
-    batch = cropper.cut(places_from(cropper), 64)
-    pixels, boxes = turn(batch.images, batch.targets.boxes, draw_turns(64, np.random.default_rng(1)))
-    assert batch.targets.valid.all()
+    places = places_from(cropper)
+    (crops, _), (targets, _) = Cutter(images, 200, CPU).cut(places, 64), cropper.label(places, 64)
+    pixels, boxes = turn(crops, targets.boxes, torch.from_numpy(draw_turns(64, np.random.default_rng(1))))
+    assert targets.valid.all()
     for crop, (box,) in zip(pixels, boxes, strict=True):
         rows, columns = np.nonzero(crop[..., 0].numpy() > 148)
         np.testing.assert_allclose(box, [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=1)
@@ -43,7 +46,7 @@ def test_boxes_stay_on_their_pixels_through_cropping_and_turning(tmp_path, width
 
 def test_turning_back_undoes_turning():
     turns, box = draw_turns(48, np.random.default_rng(0)), torch.tensor([4.0, 20, 12, 40]).expand(48, 1, 4)
-    _, turned = turn(torch.zeros(48, 64, 64, 3), box, turns)
+    _, turned = turn(torch.zeros(48, 64, 64, 3), box, torch.from_numpy(turns))
     middles = (turned[..., :2] + turned[..., 2:]).numpy() / 2 / 64
     assert len(np.unique(middles, axis=0)) == 8
     np.testing.assert_allclose(turn_back(middles, turns) * 64, np.broadcast_to([8, 30], (48, 1, 2)))
@@ -56,9 +59,9 @@ def test_a_crops_text_is_the_mean_over_the_crowns_left_in_it(tmp_path):
     )
     vectors = {text: torch.tensor([value]) for text, value in {"a": 1.0, "b": 2.0, "c": 9.0, PROMPT: 7.0}.items()}
     places = [Place(0, np.array(origin), np.array([64, 64]), False) for origin in ([0, 0], [200, 200])]
-    batch = Cropper(Images([sample], [], 1), RECIPE, 200, vectors).cut(places, 64)
-    assert batch.text.tolist() == [[1.5], [0]]
-    assert (batch.targets.valid.sum(1).tolist(), batch.targets.cut.sum(1).tolist()) == ([2, 0], [1, 0])
+    targets, text = Cropper(Images([sample], [], 1), RECIPE, 200, vectors).label(places, 64)
+    assert text.tolist() == [[1.5], [0]]
+    assert (targets.valid.sum(1).tolist(), targets.cut.sum(1).tolist()) == ([2, 0], [1, 0])
 
 
 def test_false_alarms_and_confusers_are_shown_again_but_trees_are_no_alarms(tmp_path):

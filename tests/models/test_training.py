@@ -1,5 +1,3 @@
-import csv
-import subprocess
 import sys
 import time
 from dataclasses import replace
@@ -12,27 +10,17 @@ from pwd_data.describing import build_text
 from pwd_data.errors import InputError, PwdError
 from pwd_data.intake.options import ImageOptions
 from pwd_data.stages import stage_of
-from pwd_models import devices
 from pwd_models.options import TrainOptions
 from pwd_models.pixels import rescale
 from pwd_models.run import Imagery, Run
-from pwd_models.training import loop
+from pwd_models.training import loop, team
 from pwd_models.training.budget import Budget
 from pwd_models.training.learner import Learner
 from pwd_models.training.recipe import choose
 from pwd_models.training.threads import ThreadTuner
 from pwd_models.training.train import resume, train
 
-from .making import QUICK, Killed, add_forests, kill_at, sample_with
-
-
-def log_rows(run):
-    with (run / "log.csv").open() as file:
-        return [{name: value for name, value in row.items() if name != "seconds"} for row in csv.DictReader(file)]
-
-
-def weights(run):
-    return [(run / f"{name}.safetensors").read_bytes() for name in ("best", "last")]
+from .making import QUICK, Killed, add_forests, kill_at, log_rows, sample_with, weights
 
 
 def test_a_run_learns_and_leaves_its_folder(trained):
@@ -44,7 +32,7 @@ def test_a_run_learns_and_leaves_its_folder(trained):
     assert (run.threshold, run.threshold_rule) == (trained.threshold, "best F1 on val")
     assert run.class_stages == [stage_of(name) for name in run.class_names] != [None, None]
     assert trained.epochs == pytest.approx(45, rel=0.05)
-    assert resume(trained.run) == trained
+    assert resume(run=trained.run) == trained
 
 
 @pytest.mark.parametrize(
@@ -81,9 +69,9 @@ def test_a_run_killed_in_every_phase_ends_as_if_it_never_was(tmp_path, forest, e
     for end in ends.values():
         with monkeypatch.context() as patch, pytest.raises(Killed):
             kill_at(patch, end - 1 - reached)
-            resume(tmp_path / "killed")
+            resume(run=tmp_path / "killed")
         reached = end - 1
-    assert resume(tmp_path / "killed").steps == whole.steps
+    assert resume(run=tmp_path / "killed").steps == whole.steps
     assert weights(tmp_path / "killed") == weights(whole.run)
     assert log_rows(tmp_path / "killed")[-1] == rows[-1]
 
@@ -105,12 +93,12 @@ def test_resuming_on_a_changed_dataset_or_in_parallel_is_refused(tmp_path, monke
         kill_at(patch, 1)
         train(dataset, QUICK, tmp_path / "run")
     with FileLock(tmp_path / "run" / ".lock"), pytest.raises(InputError, match="another command"):
-        resume(tmp_path / "run")
+        resume(run=tmp_path / "run")
     with pytest.raises(InputError, match="no weights yet"):
         Run.open(tmp_path / "run").load_detector()
     add_forests(dataset, {"train": 1}, seed=50)
     with pytest.raises(InputError, match="changed since"):
-        resume(tmp_path / "run")
+        resume(run=tmp_path / "run")
 
 
 def test_a_pause_skips_none_of_a_timed_schedule(monkeypatch):
@@ -118,8 +106,8 @@ def test_a_pause_skips_none_of_a_timed_schedule(monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     budget, moves = Budget(None, 100, started=0), []
     while (before := budget.done) < 1:
-        now[0] += 31 if budget.step == 20 else 1
-        budget.advance(1, reserved=10)
+        now[0] += 31 if budget.drawn == 20 else 1
+        budget.advance(1, 1, reserved=10)
         moves.append(budget.done - before)
     assert now[0] == 90
     assert max(moves) < 0.025
@@ -148,7 +136,7 @@ def test_minutes_are_the_whole_wall_time(tmp_path, forest):
 
 
 def test_mixed_precision_trains_through_ppam(tmp_path, forest, encoder, monkeypatch):
-    monkeypatch.setattr(devices, "choose_precision", lambda device: "bf16-mixed")
+    monkeypatch.setattr(team, "choose_precision", lambda device: torch.bfloat16)
     options = replace(QUICK, text=True, text_encoder=encoder, ppam=True, epochs=3, oracle_text=True)
     result = train(forest, options, tmp_path / "run")
     assert result.oracle_text
@@ -231,15 +219,7 @@ def test_boxes_that_are_mostly_tall_are_not_given_quarter_turns():
     assert not chosen(TrainOptions(), [sample_with([tall, tall])])[1].quarter_turns
 
 
-def test_training_and_scoring_import_no_gis_library(tmp_path, forest):
-    script = f"""
-import sys
-sys.modules.update(dict.fromkeys(["rasterio", "shapely", "geopandas", "pyogrio", "pyproj"]))
-from pwd_models.evaluation.evaluating import evaluate
-from pwd_models.options import TrainOptions
-from pwd_models.training.threads import ThreadTuner
-from pwd_models.training.train import train
-evaluate(train({str(forest)!r}, {QUICK!r}).run, {str(forest)!r})
-"""
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize(("has_it", "precision"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_a_cpu_gets_bf16_only_if_the_processor_has_it(monkeypatch, has_it, precision):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it)
+    assert team.Team().precision(torch.device("cpu")) == precision

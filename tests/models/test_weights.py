@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,15 +10,18 @@ import pytest
 import timm
 import torch
 
+from pwd_data.describing import build_text
 from pwd_data.errors import InputError
+from pwd_data.files import write_atomically
 from pwd_models.architecture import Architecture
 from pwd_models.network import build_network
+from pwd_models.options import DEFAULT_TEXT_ENCODER
 from pwd_models.run import Run
 from pwd_models.scpa_net import sentences
 from pwd_models.training.train import train
-from pwd_models.weights import start_from, write_weights
+from pwd_models.weights import default_weights, fetch, start_from, write_weights
 
-from .making import QUICK
+from .making import QUICK, add_forests
 
 SMALL = Architecture("scpa-net", 2, "test_resnet", sce=True)
 YOLO = Architecture("scpa-net", 3, "yolov10n", sce=True)
@@ -84,6 +90,66 @@ class LeavesAMark:
 
     def __reduce__(self):
         return Path.touch, (self.path,)
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>Not found</html>", b"PK\x03\x04 half a download"])
+@pytest.mark.parametrize("name", ["weights.pt", "weights.safetensors"])
+def test_a_damaged_weights_file_is_named(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=name):
+        start_from(build_network(SMALL), str(tmp_path / name))
+
+
+def test_a_text_encoder_cannot_run_code(tmp_path, encoder):
+    shutil.copytree(encoder, tmp_path / "bert", ignore=shutil.ignore_patterns("*.safetensors"))
+    torch.save({"weight": LeavesAMark(tmp_path / "mark")}, tmp_path / "bert" / "pytorch_model.bin")
+    with pytest.raises(InputError, match="cannot be loaded"):
+        sentences.sentence_vectors(["red"], str(tmp_path / "bert"), tmp_path)
+    assert not (tmp_path / "mark").exists()
+
+
+def test_a_download_is_announced_first_and_reports_nothing(tmp_path, monkeypatch, caplog):
+    def request(*_, **__):
+        assert "Downloading some/model" in caplog.text
+        agents.append(huggingface_hub.utils.build_hf_headers(token=False)["user-agent"])
+        return tmp_path
+
+    agents = []
+    caplog.set_level("INFO")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", False)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    for name in ("get_hf_file_metadata", "hf_hub_download"):
+        monkeypatch.setattr(huggingface_hub, name, request)
+    assert fetch("some/model") == tmp_path
+    assert ["torch" in agent for agent in agents] == [False, False]
+
+
+def test_after_one_download_all_works_with_no_network_and_no_gis_library(tmp_path, encoder):
+    def downloaded(repository):
+        folder = tmp_path / "hub" / f"models--{repository.replace('/', '--')}"
+        write_atomically(folder / "refs" / "main", "0" * 40)
+        return folder / "snapshots" / ("0" * 40)
+
+    shutil.copytree(encoder, downloaded(DEFAULT_TEXT_ENCODER))
+    published = timm.create_model("test_resnet").state_dict()
+    write_weights(downloaded(default_weights("test_resnet")) / "model.safetensors", published)
+    build_text(add_forests(tmp_path / "dataset", {"train": 2, "val": 1}))
+    script = f"""
+import os, sys
+sys.modules.update(dict.fromkeys(["rasterio", "shapely", "geopandas", "pyogrio", "pyproj"]))
+def watch(event, details):
+    if event in ("socket.connect", "socket.getaddrinfo") or (event == "subprocess.Popen" and "pip" in details[1]):
+        print(event, details, file=sys.stderr, flush=True)
+        os._exit(3)
+sys.addaudithook(watch)
+from pwd_models import TrainOptions, evaluate, train
+train("dataset", {replace(QUICK, weights=None, text=True)!r})
+evaluate()
+"""
+    environment = os.environ | {"HF_HUB_CACHE": str(tmp_path / "hub"), "OMP_NUM_THREADS": "1"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "random weights" not in done.stderr
 
 
 @pytest.mark.parametrize("name", ["weights.pt", "weights.safetensors", "weights.pth"])

@@ -1,0 +1,5 @@
+"""`python -m pwd_cli.models`, which is how `torchrun` starts the command."""
+
+from . import main
+
+main()

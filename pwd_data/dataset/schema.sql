@@ -167,7 +167,9 @@ CREATE TRIGGER scene_changed AFTER UPDATE OF source, platform, gsd ON scenes
 BEGIN DELETE FROM cache WHERE block IN (SELECT id >> 10 FROM images WHERE scene_id = old.id); END;
 CREATE TRIGGER label_changed AFTER UPDATE OF stage, estimated_stage, text_id ON labels
 BEGIN
-    DELETE FROM cache WHERE block IN (SELECT image_id >> 10 FROM boxes WHERE label_id = old.id) AND kind != 'yolo';
+    DELETE FROM cache WHERE kind != 'yolo'
+        AND block >= (SELECT min(image_id) >> 10 FROM boxes WHERE label_id = old.id)
+        AND block <= (SELECT max(image_id) >> 10 FROM boxes WHERE label_id = old.id);
 END;
 CREATE TRIGGER name_changed AFTER UPDATE ON names
 WHEN (old.class_name, old.stage, old.class_id) IS NOT (new.class_name, new.stage, new.class_id)

@@ -18,6 +18,10 @@ _SHAPES = np.array([(1, 1), (1, 0.5), (0.5, 1), (1, 0), (0, 1)])
 class Carver:
     def __init__(self, layout: Layout, balance: Balance, movable: np.ndarray, random: np.random.Generator) -> None:
         self.layout, self.balance, self.movable, self.random = layout, balance, movable, random
+        self._kinds = balance.contents.T.copy()
+        self._rarity = balance.contents @ (1 / np.maximum(balance.total, 1))
+        # One number for each region and plane; a block lies in one such field.
+        self._fields = layout.regions * (np.ptp(layout.planes) + 1) + layout.planes - layout.planes.min()
         own = np.arange(len(movable))
         source, target = np.concatenate([layout.pairs, layout.pairs[:, ::-1], np.column_stack([own, own])]).T
         order = np.argsort(source, kind="stable")
@@ -60,25 +64,23 @@ class Carver:
         return best
 
     def _within(self, distance: np.ndarray, radii: np.ndarray) -> np.ndarray:
+        """(radii, kinds): what the images within each radius hold."""
         near = np.flatnonzero(distance <= radii[-1])
-        near = near[np.argsort(distance[near])]
-        sums = np.cumsum(np.insert(self.balance.contents[near], 0, 0, axis=0), axis=0)
-        return sums[np.searchsorted(distance[near], radii, side="right")]
+        rings = np.searchsorted(radii, distance[near])
+        return np.cumsum([np.bincount(rings, kind[near], len(radii)) for kind in self._kinds], axis=1).T
 
     def _distances(self, eligible: np.ndarray) -> Iterator[np.ndarray]:
         """For each possible block, every image's distance from its seed; infinite where it cannot join."""
-        layout = self.layout
-        fields = np.column_stack([layout.regions, layout.planes])
-        known, sizes = np.unique(fields[eligible], axis=0, return_counts=True)
+        known, sizes = np.unique(self._fields[eligible], return_counts=True)
         for field in known[np.argsort(-sizes, kind="stable")[:_MOST_REGIONS]]:
-            images = np.flatnonzero(eligible & (fields == field).all(axis=1))
-            points = layout.points[images]
+            images = np.flatnonzero(eligible & (self._fields == field))
+            points, rarity = self.layout.points[images], self._rarity[images]
             # A corner loses the fewest tiles, but the targets may all lie elsewhere.
             corners = np.argmax(points @ [(1, 1, -1, -1), (1, -1, 1, -1)], axis=0)
-            rarity = self.balance.contents[images] @ (1 / np.maximum(self.balance.total, 1))
             inner = self.random.choice(len(images), _INNER_SEEDS, p=rarity / rarity.sum())
             for seed in np.unique([*corners, *inner]):
-                for shape in _SHAPES:
+                across, down = np.abs(points - points[seed]).T
+                for wide, tall in _SHAPES:
                     distance = np.full(len(eligible), np.inf)
-                    distance[images] = (np.abs(points - points[seed]) * shape).max(axis=1)
+                    distance[images] = np.maximum(across * wide, down * tall)
                     yield distance

@@ -61,8 +61,10 @@ class Ground:
     def by_position(self, among: np.ndarray) -> np.ndarray:
         """(n, 2) indices of images that may show one tree, where at least one of the two is marked in `among`."""
         pairs = np.concatenate([NO_PAIRS, *self._within_scenes(among), *self._copies(), *self._across_scenes(among)])
-        pairs = np.sort(pairs[(pairs[:, 0] != pairs[:, 1]) & among[pairs].any(axis=1)], axis=1)
-        return np.column_stack(np.divmod(np.unique(pairs @ [len(self), 1]), max(len(self), 1)))
+        first, second = pairs[(pairs[:, 0] != pairs[:, 1]) & among[pairs].any(axis=1)].T
+        # Not np.unique, which hashes, and so takes ten times as long on millions of pairs.
+        keys = np.sort(np.minimum(first, second) * len(self) + np.maximum(first, second))
+        return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], max(len(self), 1)))
 
     def by_content(self) -> np.ndarray:
         """(n, 2) indices of the images that `check` matched."""
@@ -118,7 +120,9 @@ class Ground:
                 pairs = np.column_stack([chunk[found], other])
                 first, second = images[pairs].T
                 pairs = pairs[(self.scene_ids[first] != self.scene_ids[second]) & ((first < second) | ~among[second])]
-                new = np.unique(pairs[shapely.is_missing(shapes[pairs])])
+                new = np.flatnonzero(
+                    (np.bincount(pairs.ravel(), minlength=len(shapes)) > 0) & shapely.is_missing(shapes)
+                )
                 hulls = shapely.convex_hull(shapely.linestrings(corners[new]))
                 shapes[new] = shapely.buffer(hulls, margins[new], join_style="mitre", mitre_limit=2)
                 shapely.prepare(shapes[new])

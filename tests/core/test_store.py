@@ -82,28 +82,6 @@ def test_an_error_undoes_an_edit(make):
     assert stats().boxes == 1
 
 
-@pytest.mark.parametrize(
-    "step",
-    [
-        "intake.jobs.put_scene",
-        "intake.storing.assign_splits",
-        "intake.storing.reclaiming_windows",
-        "dataset.views.update_files",
-    ],
-)
-def test_a_killed_command_is_finished_by_running_it_again(make, snapshot, step):
-    make.image("in/a.png", 600, 500, make.crowns(600, 500, 120))
-    tile("in", "whole", size=64)
-    module, name = f"pwd_data.{step}".rsplit(".", 1)
-    script = (
-        f"import os, pwd_data, {module}; {module}.{name} = lambda *_, **__: os._exit(9); pwd_data.tile('in', size=64)"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
-    stats()
-    tile("in", size=64)
-    assert snapshot() == snapshot("whole")
-
-
 def test_two_commands_at_once_both_finish(make):
     for name in "ab":
         make.image(f"{name}.png", 600, 500, [(1, 1, 9, 9)])

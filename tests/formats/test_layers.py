@@ -266,6 +266,12 @@ def test_google_earth_folders_are_classes(site):
     assert site.labels(encoding="gbk") == [("早期", site.box), ("dead", site.box)]
 
 
+def test_a_kml_document_without_a_name(site):
+    mark = "<Placemark><Point><coordinates>{},{}</coordinates></Point></Placemark>".format(*lonlat())
+    site.write("dead.kml", f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{mark}</Document></kml>')
+    assert site.labels(crown_size=5) == [("dead", pytest.approx((35, 35, 55, 55), abs=0.02))]
+
+
 def test_gpx_waypoints(site):
     lon, lat = lonlat()
     point = f'<wpt lat="{lat}" lon="{lon}"><name>001</name></wpt>'

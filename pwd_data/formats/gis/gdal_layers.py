@@ -37,12 +37,13 @@ def read_gdal_layers(file: Path, encoding: str | None) -> list[RawLayer]:
     try:
         codec = _shapefile_codec(file, encoding) if suffix == ".shp" else None
         with _checked_source(file, encoding) as source, warnings.catch_warnings(action="ignore"):
-            for name, kind in list_layers(source):
+            for index, (name, kind) in enumerate(list_layers(source)):
                 if kind is None or (suffix == ".gpx" and name != "waypoints"):
                     continue
-                meta, _, shapes, values = raw.read(source, name, codec, max_features=MAX_LABELS + 1, force_2d=True)
+                meta, _, shapes, values = raw.read(source, index, codec, max_features=MAX_LABELS + 1, force_2d=True)
                 check_count(file, len(shapes))
                 fields = {field: column.tolist() for field, column in zip(meta["fields"], values, strict=True)}
+                name = file.stem if name.startswith("pyogrio_") else name  # GDAL names a nameless one after its buffer
                 layers.append((name, shapely.from_wkb(shapes, on_invalid="fix"), fields, meta["crs"]))
     except UnicodeError as error:
         raise encoding_error(file, encoding) from error
@@ -102,6 +103,7 @@ def _plain_xml(file: Path, encoding: str | None) -> bytes:
     given = parse_xml(file, decode(file, data, encoding))
     for element in given.iter():
         element.tag = element.tag.rpartition("}")[2]
+        element.attrib = {key: value for key, value in element.items() if "}" not in key}  # or the root declares theirs
     if given.tag not in ("kml", "gpx"):
         raise ValueError("it is not KML or GPX")
     root = Element(given.tag, {"version": "1.1"} if given.tag == "gpx" else {})

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.backends.cpu import get_cpu_capability
 
 from pwd_models.architecture import Architecture
 from pwd_models.devices import send
@@ -18,6 +19,7 @@ from pwd_models.training.feeding import Feeder
 from pwd_models.training.optimising import build_optimiser
 from pwd_models.training.ppam import Retention
 from pwd_models.training.team import Team
+from pwd_models.training.winograd import use_winograd
 
 _MAX_GRADIENT_NORM = 10.0
 _AVERAGE_EVERY = 4
@@ -43,6 +45,9 @@ class Learner:
         self.oracle, self.compiles = oracle, compiles
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        # Measured to gain on AVX2; processors with wider kernels may not.
+        if (device.type, self.precision, compiles, get_cpu_capability()) == ("cpu", torch.float32, False, "AVX2"):
+            use_winograd(network)
         self.optimiser = build_optimiser(network, self.recipe, pretrained)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.precision == torch.float16)
         self.retention: Retention | None = None

@@ -18,7 +18,7 @@ TINY = ("--backbone", "test_resnet", "--weights", "none", "--crop", "64", "--bat
 def check_teamwork(folder, dataset, *options):
     """Returns the three results. `options` hold --epochs."""
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
-    command = [*torchrun, "--nproc-per-node", "2", __file__, "train", "-d", dataset, *TINY, "--json", *options]
+    command = [*torchrun, "--nproc-per-node", "2", "--", __file__, "train", "-d", dataset, *TINY, "--json", *options]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     first, second = (json.loads((folder / f"rank-{rank}.json").read_text()) for rank in (0, 1))
@@ -67,7 +67,7 @@ def main():
     command(*arguments)
     with suppress(Killed):
         command(*arguments, last_step=2 * len(report["rates"]) - 1)
-    command("train", "--resume", "--json")
+    command("train", "--resume", "--run", "runs/scpa-net-2", "--json")
     # Only the leader's clock may count, however wrong the other's is.
     with mock.patch("time.monotonic", lambda: 2 * len(report["rates"]) * 5 ** int(os.environ["RANK"])):
         budget = arguments.index("--epochs")

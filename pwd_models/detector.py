@@ -23,7 +23,9 @@ class Detector(nn.Module):
         scoring with oracle text only.
         """
         x = rescale(as_float(images), self.architecture.scale).contiguous()
-        x = prepare(x, mean_colour(x), self.network, self.architecture)
+        # An export would compute the colour steps even where they change nothing.
+        is_plain = (self.architecture.centring, self.architecture.chroma_gain) == (0, 1)
+        x = self.network.normalise(x) if is_plain else prepare(x, mean_colour(x), self.network, self.architecture)
         x = nn.functional.pad(x, (0, -x.shape[3] % self.network.stride, 0, -x.shape[2] % self.network.stride))
         x = x.contiguous(memory_format=torch.channels_last)
         boxes, scores = self.network.decode(self.network(x, text, oracle=True))

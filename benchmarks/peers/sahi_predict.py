@@ -1,16 +1,20 @@
 """SAHI's sliced prediction with the weights of a plain YOLOv10 run.
 
 Usage: sahi_predict.py prepare RUN FOLDER
-       sahi_predict.py MODEL RUN PHOTOS OUT.csv THRESHOLD default|tuned
+       sahi_predict.py predict RUN FOLDER IMAGES OUT.csv [OVERLAP]
+
+Without OVERLAP, in pixels, SAHI keeps its defaults. With it, SAHI is tuned for speed.
 """
 
 import csv
 import json
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false"}
+os.environ |= {"YOLO_CONFIG_DIR": tempfile.gettempdir(), "ORT_DISABLE_TELEMETRY": "1"}
 sys.modules["openvino_telemetry"] = None
 
 import torch  # noqa: E402
@@ -35,28 +39,34 @@ def prepare(folder: Path) -> None:
     YOLO(folder / "yolo.pt").export(format="openvino", imgsz=input_size)
 
 
-def predict(path: str, photos: Path, out: Path, threshold: float, tuned: bool) -> None:
-    import numpy as np
+def predict(folder: Path, images: Path, out: Path, overlap: int | None) -> None:
     from sahi import AutoDetectionModel
     from sahi.predict import get_sliced_prediction
 
+    device = "cuda:0" if torch.cuda.is_available() else "cpu"
+    path = folder / ("yolo_openvino_model" if overlap and device == "cpu" else "yolo.pt")
     model = AutoDetectionModel.from_pretrained(
-        "ultralytics", model_path=path, confidence_threshold=threshold, image_size=input_size, device="cpu"
+        "ultralytics",
+        model_path=str(path),
+        confidence_threshold=settings["threshold"],
+        image_size=input_size,
+        device=device,
     )
     options = {}
-    if tuned:
-        model.perform_inference(np.zeros((size, size, 3), np.uint8))
-        torch.set_num_threads(len(os.sched_getaffinity(0)))  # Ultralytics leaves a core idle
+    if overlap:
         options = {"perform_standard_pred": False, "postprocess_type": "NMS", "postprocess_class_agnostic": True}
+        options |= dict.fromkeys(["overlap_height_ratio", "overlap_width_ratio"], (overlap + 0.5) / size)
+    if overlap and device != "cpu":
+        options["batch_size"], model.model.overrides["quantize"] = 32, 16
     with out.open("w", newline="", encoding="utf-8") as file:
         rows = csv.writer(file)
         rows.writerow(["source", "class", "score", "xmin", "ymin", "xmax", "ymax"])
-        for photo in sorted(photos.glob("*.jpg")):
-            found = get_sliced_prediction(str(photo), model, size, size, verbose=0, **options).object_prediction_list
-            rows.writerows([photo, each.category.name, each.score.value, *each.bbox.to_xyxy()] for each in found)
+        for image in sorted(images.iterdir()):
+            found = get_sliced_prediction(str(image), model, size, size, verbose=0, **options).object_prediction_list
+            rows.writerows([image, each.category.name, each.score.value, *each.bbox.to_xyxy()] for each in found)
 
 
 if sys.argv[1] == "prepare":
     prepare(Path(sys.argv[3]))
 else:
-    predict(sys.argv[1], Path(sys.argv[3]), Path(sys.argv[4]), float(sys.argv[5]), sys.argv[6] == "tuned")
+    predict(*map(Path, sys.argv[3:6]), int(sys.argv[6]) if sys.argv[6:] else None)

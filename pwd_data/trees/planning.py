@@ -87,7 +87,7 @@ def open_survey(sources: Sequence[Path], options: ScanOptions) -> Survey:
             if error.path == options.dem:
                 raise
             problems.append(error)
-    ways = Counter(replace(plan.scene.rendering, low=None, high=None) for plan in plans)
+    ways = Counter(replace(plan.scene.rendering, low=None, high=None, brightening=1) for plan in plans)
     for rendering in ways.keys() - {Rendering()}:
         log.info("%d of %d scenes: %s.", ways[rendering], len(plans), rendering)
     return Survey(plans, problems)

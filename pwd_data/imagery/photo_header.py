@@ -1,5 +1,6 @@
 """Recognising an image that is decoded whole, and what its header says."""
 
+import logging
 import mmap
 import struct
 import warnings
@@ -10,6 +11,11 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 from pwd_data.errors import InputError
 from pwd_data.imagery.scene import Frame
+
+# Pillow remarks on odd tags, and on rasters that are GDAL's to read, such as those with eight bands.
+warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
+logging.getLogger("PIL").addHandler(logging.NullHandler())
 
 MAX_PHOTO_BYTES, MAX_HEADER_BYTES = 10**9, 16 * 10**6
 PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP")
@@ -32,7 +38,7 @@ def read_photo_header(path: Path) -> PhotoHeader | None:
             raise InputError(path, "it is not an ordinary file", "Name an image file.")
         if not status.st_size:
             raise InputError(path, "the file is empty", DAMAGE_REMEDY)
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        with path.open("rb") as file:
             is_jpeg = file.read(3) == b"\xff\xd8\xff"
             if status.st_size > MAX_PHOTO_BYTES and is_jpeg:
                 cause = f"it is past a JPEG's limit of {MAX_PHOTO_BYTES // 10**9} GB"

@@ -68,9 +68,8 @@ class Raster(Scene):
                     end = min(bottom + step, self.height)
                     for start, stop in pairwise(edges):
                         place = slice(bottom - top, end - top), slice(start - left, stop - left)
-                        mask = self._read_chunk(
-                            raster, Window(start, bottom, stop - start, end - bottom), pixels[place]
-                        )
+                        chunk = Window(start, bottom, stop - start, end - bottom)
+                        mask = self._read_chunk(raster, chunk, pixels[place])
                         if valid is not None:
                             valid[place] = mask
                     bottom = end

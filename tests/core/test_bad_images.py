@@ -23,6 +23,8 @@ from pwd_data.errors import InputError
 from pwd_data.imagery import open_scene, read_frame
 from pwd_data.windows import Window
 
+pytestmark = pytest.mark.filterwarnings("ignore:::PIL.TiffImagePlugin", "ignore:Image size")
+
 KINDS = {
     "baseline.jpg": {},
     "progressive.jpg": {"progressive": True},
@@ -183,6 +185,14 @@ def test_no_file_leads_to_the_network(make, server):
             pixels_of(".".join(name.split(".")[:2]), shrink=4)
 
 
+def test_a_vrt_with_a_sheet_cut_short_is_refused(make):
+    data = write(make, "lzw.gtiff")
+    Path("lzw.gtiff").write_bytes(data[: len(data) // 2])
+    Path("a.vrt").write_text(vrt(sheet("lzw.gtiff"), size=70))
+    with pytest.raises(InputError, match=r"cut short.*lzw\.gtiff"):
+        pixels_of("a.vrt")
+
+
 def test_a_vrt_reads_nothing_outside_its_folder(make):
     make.raster("private.tif", (40, 40))
     Path("given").mkdir()
@@ -253,7 +263,7 @@ def test_files_past_a_limit_are_refused_quickly_in_little_memory(make):
     ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
     for name in ("bytes.jpg", "bytes.tif", "bytes.vrt"):
         Path(name).unlink()
-    assert ended.returncode == 1 and "Traceback" not in ended.stderr, ended.stderr
+    assert ended.returncode == 1 and ended.stderr.startswith("Error: ") and "Traceback" not in ended.stderr
     found = {Path(problem["file"]).name: problem["cause"] for problem in json.loads(ended.stdout)["problems"]}
     found["level3.vrt"] = found.pop("level2.vrt")
     assert {name: cause for name, cause in causes.items() if cause in found[name]} == causes, found

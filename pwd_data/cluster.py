@@ -33,7 +33,7 @@ class ClusterError(PwdError):
 @contextmanager
 def connect(address: str, reads: Iterable[Path], writes: Path | None) -> Iterator[Pool]:
     """The cluster's side of `workers.pool`. Closing the client cancels whatever it has left there."""
-    with _client(address) as client:
+    with _without_tracebacks(), _client(address) as client:
         try:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except TimeoutError as error:
@@ -54,6 +54,21 @@ def connect(address: str, reads: Iterable[Path], writes: Path | None) -> Iterato
             if isinstance(error, CancelledError) or client.status != "running":
                 raise ClusterError(address, "went away", f"Start it again, {_AGAIN}") from error
             raise
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Dask logs pages of them when its scheduler is gone, beside the error that says so."""
+    theirs = logging.getLogger("distributed.client")
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    theirs.addFilter(is_plain)
+    try:
+        yield
+    finally:
+        theirs.removeFilter(is_plain)
 
 
 def _client(address: str) -> Client:

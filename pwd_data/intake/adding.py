@@ -23,6 +23,7 @@ from pwd_data.intake.copies import COPY, find_copies
 from pwd_data.intake.dates import find_doubtful_dates
 from pwd_data.intake.options import ImageOptions, Settings
 from pwd_data.intake.planning import Plan, Planner
+from pwd_data.intake.receipts import drop_unfinished
 from pwd_data.intake.results import AddResult, summary_of
 from pwd_data.intake.sources import Source, open_sources, those_that_work
 from pwd_data.intake.storing import Storer
@@ -60,6 +61,7 @@ def add_scenes(
         Dataset.edit(root, create=bool(inputs.items)) as dataset,
     ):
         scratch.mkdir(exist_ok=True)
+        drop_unfinished(scratch)
         opened = open_sources(inputs.items, imagery.bands, poses, scratch, workers, problems)
         _note_folder_splits(dataset, paths, opened)
         named = {absolute(path) for path in (*paths, *labels.labels)}

@@ -96,10 +96,13 @@ def cut_batch(batch: Sequence[Task]) -> list[Cut | InputError]:
     cuts: list[Cut | InputError] = []
     for piece, receipts in batch:
         try:
-            cuts.append(cut := cut_piece(piece))
+            cut = cut_piece(piece)
+            if receipts:
+                write_receipt(receipts, piece, cut)
+            cuts.append(cut)
         except InputError as error:
             cuts.append(error)
-            continue
-        if receipts:
-            write_receipt(receipts, piece, cut)
+        except OSError as error:
+            error.filename = error.filename or str(next(iter(piece.files.values())).parent)  # a full disk names none
+            raise
     return cuts

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -15,11 +16,15 @@ _RESERVED = frozenset({"images", "mosaics"})
 
 class Namer:
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._files = {file.casefold() for (file,) in db.execute("SELECT file FROM images")}
+        self._db = db
         rows = db.execute("SELECT DISTINCT folder, kind FROM scenes").fetchall()
         self._folders = {folder.casefold() for folder, _ in rows} | _RESERVED
         self._shared = {folder.casefold(): folder for folder, kind in rows if kind == "whole"}
         self._of_place: dict[tuple[str, ...], str] = {}
+
+    @cached_property
+    def _files(self) -> set[str]:
+        return {file.casefold() for (file,) in self._db.execute("SELECT file FROM images")}
 
     def scene_folder(self, source: Path) -> str:
         """A folder of its own for a scene's tiles."""

@@ -14,6 +14,8 @@ from pwd_data.imagery.preview import Patch
 from pwd_data.intake.cutting import Cut, Piece
 from pwd_data.windows import Window
 
+_DAMAGED = (ValueError, TypeError, EOFError)  # a receipt, by a power cut
+
 
 @dataclass
 class Finished:
@@ -40,7 +42,7 @@ def read_receipts(folder: Path, targets: Mapping[Window, Path]) -> Finished:
     """Those of the wanted tiles that still are as a worker left them, or were moved to their target since."""
     finished = Finished()
     for receipt in folder.glob("*.done"):
-        with suppress(ValueError, TypeError, EOFError), receipt.open("rb") as file:  # a power cut can damage one
+        with suppress(*_DAMAGED), receipt.open("rb") as file:
             tiles, places = orjson.loads(file.readline())
             finished.patches += [(Window(*place), np.load(file)) for place in places]
             for *place, name, stamps in tiles:
@@ -50,6 +52,17 @@ def read_receipts(folder: Path, targets: Mapping[Window, Path]) -> Finished:
                         finished.has_pixels[window] = bool(stamps)
                         finished.moves |= moves
     return finished
+
+
+def drop_unfinished(scratch: Path) -> None:
+    """Delete what no receipt vouches for, so that tries on a full disk do not pile up."""
+    vouched: set[str] = set()
+    for receipt in scratch.glob("*/*.done"):
+        with suppress(*_DAMAGED), receipt.open("rb") as file:
+            vouched.update(name for *_, name, _ in orjson.loads(file.readline())[0])
+    for path in scratch.glob("*.*"):
+        if "".join(path.name.partition(".jpg")[:2]) not in vouched:
+            path.unlink(missing_ok=True)
 
 
 def _moves_left(stamps: list[str | None], tile: Path, target: Path) -> dict[Path, Path] | None:

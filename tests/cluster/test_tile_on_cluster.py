@@ -2,6 +2,7 @@ import json
 import socket
 import sqlite3
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from rasterio.transform import from_origin
 from pwd_data import tile
 from pwd_data.errors import MissingExtraError, PwdError
 from pwd_data.workers import pool
+
+LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
 
 @pytest.fixture
@@ -85,10 +88,23 @@ def test_no_scheduler_no_workers_and_no_address(survey, pwd_data, monkeypatch):
     for wrong in ("", "127.0.0.1:port"):
         assert "--cluster must be" in pwd_data("tile", survey, "--cluster", wrong, code=2).err
     monkeypatch.setattr("pwd_data.cluster.CONNECT_SECONDS", 2)
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with distributed.LocalCluster(n_workers=0, **settings) as empty:
+    with distributed.LocalCluster(n_workers=0, **LOCAL) as empty:
         assert "dask worker tcp://" in pwd_data("tile", survey, "--cluster", empty.scheduler_address, code=1).err
     assert not Path("dataset").exists()
+
+
+def test_a_scheduler_that_goes_away_gives_one_message(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("pwd_data.cluster.CONNECT_SECONDS", 2)
+    with (
+        pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "1s"}),
+        distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp://", **LOCAL) as local,
+        pytest.raises(PwdError, match="went away"),
+        pool(local.scheduler_address) as workers,
+    ):
+        piece = workers.executor.submit(time.sleep, 0.5)
+        local.sync(local.scheduler.close)
+        piece.result()
 
 
 def test_without_dask_the_extra_is_named(monkeypatch):

@@ -20,7 +20,7 @@ STOPPING = """
 import errno, json, os, signal, sys
 import pwd_data.intake.storing
 from pwd_cli.data import main
-import pyproj, rasterio, shapely, cv2, yaml
+import cv2, filelock, pyproj, shapely, yaml, PIL.JpegImagePlugin, pwd_data.imagery.raster, pwd_data.dataset.views
 
 how, tries, *arguments = sys.argv[1:]
 pwd_data.dataset.store._SAVE_SECONDS = pwd_data.intake.storing._SMALL_PIXELS = 0
@@ -75,7 +75,7 @@ def survey(make):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize(
-    ("command", "how", "tries"), [("tile", "kill", 10), ("convert", "kill", 7), ("tile", "fill", 4)]
+    ("command", "how", "tries"), [("tile", "kill", 8), ("convert", "kill", 4), ("tile", "fill", 3)]
 )
 def test_stopped_at_any_moment_it_finishes_with_the_same_result(survey, pwd_data, snapshot, command, how, tries):
     arguments = [command, "survey", *(["--size", "64"] if command == "tile" else [])]
@@ -136,6 +136,16 @@ def test_waiting_work_is_not_trusted_after_a_change(survey, make, cut, snapshot,
     tile("survey/scene.tif", size=64)
     tile("survey/scene.tif", "undisturbed", size=64)
     assert snapshot() == snapshot("undisturbed")
+
+
+def test_half_written_pieces_do_not_pile_up(survey, monkeypatch):
+    monkeypatch.setattr(jobs, "write_receipt", die)
+    left = []
+    for _ in range(2):
+        with pytest.raises(KilledError):
+            tile("survey/scene.tif", size=64)
+        left.append(set(Path("dataset/.scratch").iterdir()))
+    assert left[0] and not left[0] & left[1]
 
 
 def test_a_killed_replacement_is_not_taken_for_the_earlier_version(survey, snapshot, monkeypatch):

@@ -35,7 +35,8 @@ def _placed_photo_header(path: Path) -> PhotoHeader | None:
     header = read_photo_header(path)
     if not header or header.frame.orientation != 1:
         return header
-    if any(map(os.path.exists, (*map(path.with_suffix, _WORLD_FILES), sidecar_of(path)))):
+    stem = str(path).removesuffix(path.suffix)
+    if any(os.access(file, os.F_OK) for file in (*(stem + suffix for suffix in _WORLD_FILES), sidecar_of(path))):
         return header._replace(frame=replace(header.frame, georeference=_raster_frame(path).georeference))
     return header
 

@@ -18,13 +18,15 @@ from pwd_data.windows import Window
 MAX_PHOTO_PIXELS = 500_000_000
 MAX_JPEG_SCANS = 500  # a progressive JPEG has about ten, and each is a pass over all the pixels
 _DAMAGE_SIGNS = re.compile(r"(?i)premature end|bad huffman|instead of rst|\d{3,} extraneous bytes before marker 0xd\d")
+_AS_STORED = Rendering()
 _FILLER = 128  # the grey that libjpeg paints where data is missing
 
 
 class Photo(Scene):
     def __init__(self, path: Path, header: PhotoHeader, bands: Sequence[int] | None) -> None:
-        super().__init__((path,), header.frame, Rendering(*choose_bands(path, [None] * 3, True, bands)))
-        self._header = header
+        rendering = Rendering(*choose_bands(path, [None] * 3, True, bands)) if bands else _AS_STORED
+        super().__init__((path,), header.frame, rendering)
+        self._header, self.has_tags = header, header.has_tags
 
     @property
     def subsampling(self) -> str:

@@ -5,9 +5,12 @@ import mmap
 import struct
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any, BinaryIO, NamedTuple, cast
+
+import simplejpeg
 
 from pwd_data.errors import InputError
 from pwd_data.imagery.scene import Frame
@@ -21,6 +24,7 @@ MAX_PHOTO_BYTES, MAX_HEADER_BYTES = 10**9, 16 * 10**6
 PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP")
 DAMAGE_REMEDY = "Copy it again from the camera or the original delivery."
 _ORIENTATION_TAG = 0x0112
+_PLAIN_HEADER_BYTES, _TAGS_MARKER, _PROGRESSIVE_MARKER = 1024, b"\xff\xe1", b"\xff\xc2"
 _MOST_PIXELS_A_BYTE = 512  # Huffman coding spends at least one bit on each 8×8 block
 
 
@@ -28,6 +32,7 @@ class PhotoHeader(NamedTuple):
     frame: Frame  # without its georeference
     subsampling: str = "444"  # of the colour, once the image is upright
     is_progressive: bool = False
+    has_tags: bool = True  # EXIF or XMP
 
 
 def read_photo_header(path: Path) -> PhotoHeader | None:
@@ -39,15 +44,27 @@ def read_photo_header(path: Path) -> PhotoHeader | None:
         if not status.st_size:
             raise InputError(path, "the file is empty", DAMAGE_REMEDY)
         with path.open("rb") as file:
-            is_jpeg = file.read(3) == b"\xff\xd8\xff"
+            start = file.read(_PLAIN_HEADER_BYTES)
+            is_jpeg = start.startswith(b"\xff\xd8\xff")
             if status.st_size > MAX_PHOTO_BYTES and is_jpeg:
                 cause = f"it is past a JPEG's limit of {MAX_PHOTO_BYTES // 10**9} GB"
                 raise InputError(path, cause, "Save it as a GeoTIFF, which is read in parts.")
             if is_jpeg:
-                return _jpeg_header(file, status.st_size)
+                return _plain_header(start, status.st_size) or _jpeg_header(file, status.st_size)
             return _turned_header(file) if status.st_size <= MAX_PHOTO_BYTES else None
     except (OSError, ValueError, SyntaxError, struct.error) as error:
         raise InputError(path, f"the image cannot be read ({error})", DAMAGE_REMEDY) from error
+
+
+def _plain_header(start: bytes, size: int) -> PhotoHeader | None:
+    """Of a JPEG without tags, as tiles are. Pillow would take as long over it as copying the file does."""
+    if _TAGS_MARKER not in start and b"\xff\xda" in start:  # the scan begins here, so the header is whole
+        with suppress(ValueError, KeyError):
+            height, width, colours, subsampling = simplejpeg.decode_jpeg_header(start)
+            is_usual = colours == "YCbCr" and subsampling in ("444", "422", "420")
+            if is_usual and width * height <= _MOST_PIXELS_A_BYTE * size:
+                return PhotoHeader(Frame(width, height), subsampling, _PROGRESSIVE_MARKER in start, has_tags=False)
+    return None
 
 
 def _jpeg_header(file: BinaryIO, size: int) -> PhotoHeader:

@@ -46,8 +46,12 @@ def open_raster(path: Path) -> AbstractContextManager[DatasetReader]:
 
 
 def vet_raster(path: Path, depth: int = 0) -> RasterFile:
-    """Raises InputError for a file that is no raster, is past a limit or leads outside its folder."""
-    name, drivers = str(path.absolute()), _SHEET_DRIVERS if depth else _DRIVERS
+    """Raises InputError for a file that is no raster, is past a limit or leads outside its folder.
+
+    `depth` counts the VRTs that led to it.
+    """
+    name = str(path.absolute())
+    drivers: tuple[str, ...] = _SHEET_DRIVERS if depth else _DRIVERS
     sheets: dict[Path, RasterFile] = {}
 
     def vet_sheet(sheet: Path) -> str:

@@ -26,7 +26,8 @@ from pwd_data.progress import track
 from pwd_data.windows import MIN_TILE_SIZE, Window
 from pwd_data.workers import Pool
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Survey drones resolve about 3 to 15 cm; the sharpest satellites, 30 cm.
 SATELLITE_FROM_M = 0.25
@@ -115,7 +116,11 @@ def open_sources(
         return Source(item, *(under_way[item.image].result() if item.image in under_way else opening(item.image)))
 
     sources = those_that_work(open_source, track(items, "Opening", len(items)), problems)
-    photos = {s.scene.path: s for s in sources if isinstance(s.scene, Photo) and not s.scene.frame.georeference}
+    photos = {
+        s.scene.path: s
+        for s in sources
+        if isinstance(s.scene, Photo) and (s.scene.has_tags or poses.options.pos) and not s.scene.frame.georeference
+    }
     for path, pose in poses.read_all({path: s.scene.frame for path, s in photos.items()}, pool.executor).items():
         photos[path].pose = pose
     return sources

@@ -26,7 +26,7 @@ def find_copies(db: sqlite3.Connection, plans: Sequence[Plan]) -> dict[str, str]
     query = "SELECT digest, source, labels_version FROM scenes WHERE digest IN (SELECT value FROM json_each(?))"
     for digest, source, version in db.execute(query, (orjson.dumps(list(alike)).decode(),)):
         stored[digest].append((source, version))
-    originals = {}
+    originals: dict[str, str] = {}
     for digest, group in alike.items():
         if len(group) > 1 or (digest in stored and not group[0].earlier):
             originals |= _copies_among(group, stored[digest])

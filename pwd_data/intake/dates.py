@@ -41,7 +41,7 @@ def find_doubtful_dates(
 
 
 def _on_shared_ground(db: sqlite3.Connection, layer: str, plans: list[Plan]) -> Iterator[tuple[Plan, str]]:
-    corners = defaultdict(list)
+    corners: dict[str, list] = defaultdict(list)
     for plan in plans:
         corners[plan.entry.source] = plan.source.locate(np.array([[0, 0, plan.entry.width, plan.entry.height]]))[2]
     given = set(corners)

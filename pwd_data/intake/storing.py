@@ -112,10 +112,11 @@ class Storer:
         assign_splits(self.dataset, wishes=dict(each for plan in self.plans.values() for each in plan.wishes.items()))
         self._reclaim()
         self.dataset.db.executemany(
-            "UPDATE scenes SET labels_version = ?, label_file = ?, options = ? WHERE id = ?",
+            "UPDATE scenes SET labels_version = :version, label_file = :file, options = :options "
+            "WHERE id = :id AND (labels_version, label_file, options) IS NOT (:version, :file, :options)",
             [
-                (" ".join(plan.version), plan.entry.label_file, plan.settings.as_json(), scene_id)
-                for scene_id, plan in self.plans.items()
+                {"version": " ".join(p.version), "file": p.entry.label_file, "options": p.settings.as_json(), "id": key}
+                for key, p in self.plans.items()
             ],
         )
 

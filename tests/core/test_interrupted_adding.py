@@ -59,7 +59,7 @@ class KilledError(BaseException):
     pass
 
 
-def die(*_):
+def die(*_, **__):
     raise KilledError
 
 
@@ -108,14 +108,15 @@ def cut(monkeypatch):
     return windows
 
 
-@pytest.mark.parametrize("moment", ["cutting", "storing", "splitting"])
+@pytest.mark.parametrize("moment", ["cutting", "storing", "splitting", "reclaiming"])
 def test_finished_rows_of_a_scene_are_not_cut_again(survey, cut, snapshot, monkeypatch, moment):
     tile("survey/scene.tif", "undisturbed", size=64)
     needed = sorted(cut)
     cut[:] = [None] if moment == "cutting" else []
     with monkeypatch.context() as patch, pytest.raises(KilledError):
         if moment != "cutting":
-            patch.setattr(storing.Storer, "_put" if moment == "storing" else "split", die)
+            step = {"storing": "put_scenes", "splitting": "assign_splits", "reclaiming": "add_images"}[moment]
+            patch.setattr(storing, step, die)
         tile("survey/scene.tif", size=64)
     cut[:] = filter(None, cut)
     assert cut

@@ -135,9 +135,9 @@ def test_views_agree_after_the_folder_is_moved(make):
 def test_repeating_changes_nothing_even_after_the_sources_moved(make, snapshot):
     make.image("survey/a.png", 700, 500, make.crowns(700, 500, 80))
     tile("survey", size=128)
-    before = snapshot()
+    before, store = snapshot(), Path("dataset/dataset.sqlite").read_bytes()
     assert tile("survey", size=128).scenes[0].status == "unchanged"
-    assert snapshot() == before
+    assert snapshot() == before and Path("dataset/dataset.sqlite").read_bytes() == store
     shutil.move("survey", "archive")
     assert tile("archive", size=128).stats.scenes == 1
     assert snapshot().keys() == before.keys()

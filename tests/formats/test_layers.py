@@ -272,6 +272,14 @@ def test_a_kml_document_without_a_name(site):
     assert site.labels(crown_size=5) == [("dead", pytest.approx((35, 35, 55, 55), abs=0.02))]
 
 
+def test_a_kml_is_never_taken_for_a_format_that_names_other_files(site, here):
+    save("private/other.gpkg", label=["private"])
+    layer = f"<OGRVRTLayer name='other'><SrcDataSource>{here}/private/other.gpkg</SrcDataSource></OGRVRTLayer>"
+    mark = "<Placemark><Point><coordinates>{},{}</coordinates></Point></Placemark>".format(*lonlat())
+    site.write("dead.kml", f"<kml><OGRVRTDataSource>{layer}</OGRVRTDataSource><Document>{mark}</Document></kml>")
+    assert [name for name, _ in site.labels("scene.tif", labels=["dead.kml"], crown_size=5)] == ["dead"]
+
+
 def test_gpx_waypoints(site):
     lon, lat = lonlat()
     point = f'<wpt lat="{lat}" lon="{lon}"><name>001</name></wpt>'

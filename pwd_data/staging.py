@@ -80,7 +80,12 @@ def stage(outputs: Sequence[Path], job: str = "", overwrite: bool = False) -> It
         staging = Staging(folders[0], job, overwrite)
         yield staging
         for folder in reversed(folders[staging.keep :]):
-            shutil.rmtree(folder, ignore_errors=True)
+            # Not the lock: a waiting command would make a new one while this still believed it held the folder.
+            for entry in sorted(set(folder.iterdir()) - {folder / _LOCK_NAME}):
+                if entry.is_dir():
+                    shutil.rmtree(entry)
+                else:
+                    entry.unlink()
 
 
 def _hidden_folder(output: Path) -> Path:

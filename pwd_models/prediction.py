@@ -116,9 +116,8 @@ def predict(
     }
     maps = [file for file in files if file.suffix.lower() in MAP_DRIVERS]
     has_page = any(file.suffix.lower() == ".html" for file in files)
-    job = ascii(
-        ([path.resolve() for path in as_paths(scenes)], opened.folder.resolve(), threshold, options, crs, compartments)
-    )
+    sources = [path.resolve() for path in (opened.folder, *as_paths(scenes))]
+    job = ascii((sources, threshold, options, crs, compartments, compartment_field))
     with claim_outputs(files, compartments is not None, overwrite, job) as claim:
         # Everything that can be refused is read before the long work starts.
         stands = read_compartments(compartments, compartment_field, crs, encoding) if compartments else None
@@ -126,9 +125,8 @@ def predict(
         true_labels = read_truth(survey, _with_crown_size(truth, imagery)) if truth else None
         announce(opened, survey, options, threshold)
 
-        with workers.pool(
-            cluster, reads=[opened.folder / SETTINGS, *(plan.scene.path for plan in survey.plans)]
-        ) as pool:
+        shared = [opened.folder / SETTINGS, *(file for plan in survey.plans for file in plan.scene.files)]
+        with workers.pool(cluster, reads=shared) as pool:
             detector = choose_detector(opened, threshold, runtime, sum(len(plan.windows) for plan in survey.plans))
             with closing(Journal(claim.folder / "pieces.sqlite", detector.identity)) as journal:
                 found = find_trees(survey, detector, classes, crs, has_page, pool, journal)

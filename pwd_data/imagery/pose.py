@@ -91,11 +91,11 @@ class PoseReader:
             known = known._replace(**{name: value for name, value in row._asdict().items() if value is not None})
         elif self._table:
             self._say_once("unlisted", f"{options.pos} has no row for some photos, such as {path.name}.")
+        known = known._replace(altitude=_within(known.altitude, *_ALTITUDES_M))
         if known.lonlat is None:
             return None
         focal_px = focal_pixels(options.focal_35mm, size) if options.focal_35mm else known.focal_px
         focal_px = _within(focal_px, *(focal_pixels(focal, size) for focal in _FOCALS_35MM))
-        known = known._replace(altitude=_within(known.altitude, *_ALTITUDES_M))
         axes = None if known.axes is None else upright_axes(known.axes, frame.orientation)
         return Pose(*known.lonlat, size, focal_px, axes, self._height(known), known.altitude)
 

@@ -7,6 +7,7 @@ the peers' environments. Needs Linux with GNU time. gdal_retile and vips take pa
 """
 
 import argparse
+import compileall
 import re
 import shutil
 import statistics
@@ -42,6 +43,9 @@ def main() -> None:
     arguments = parser.parse_args()
     bench = Bench(arguments.labelled, arguments.work)
     bench.work.mkdir(parents=True, exist_ok=True)
+    for package in ("pwd_data", "pwd_models", "pwd_cli"):
+        # As pip does when it installs, which an editable install may never do.
+        compileall.compile_dir(import_module(package).__path__[0], quiet=1)
     # Each file in races/ lists, in RACES, functions that prepare and yield races.
     for file in sorted((Path(__file__).parent / "races").glob("*.py")):
         for make in import_module(f"races.{file.stem}").RACES:

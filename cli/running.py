@@ -18,7 +18,7 @@ from .console import say
 
 _MODEL_LIBRARIES = {
     *("torch", "torchvision", "ultralytics", "timm", "transformers", "safetensors"),
-    *("lightning_fabric", "faster_coco_eval", "matplotlib", "huggingface_hub"),
+    *("faster_coco_eval", "matplotlib", "huggingface_hub"),
     *("onnx", "onnxruntime", "onnxscript", "openvino"),
 }
 

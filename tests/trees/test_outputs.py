@@ -3,6 +3,7 @@
 import codecs
 import json
 import shutil
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
@@ -85,6 +86,27 @@ def test_spreadsheets_keep_text_as_text(found, here):
     cell = openpyxl.load_workbook(here / "trees.xlsx")["trees"]["M2"]
     assert (cell.value, cell.data_type) == (NAME, "s")
     assert (here / "trees.csv").read_bytes().startswith(codecs.BOM_UTF8 + b"id,")
+
+
+@pytest.mark.parametrize(
+    "label", ["＝1+1 </script><img src=x>\x01\uffff", "\t@SUM(1)'); DROP TABLE trees; --<img src=x>"]
+)
+def test_a_label_stays_text(found, here, label):
+    found = replace(found, trees=found.trees.assign(**{"class": pd.array([label] * 3, "string")}))
+    for suffix in (".html", ".csv", ".gpkg", ".kml", ".xlsx"):
+        write_trees(found, here / f"trees{suffix}")
+    assert "<img src=x" not in (here / "trees.html").read_text(encoding="utf-8")
+    assert pd.read_csv(here / "trees.csv")["class"][0] == f"'{label}"
+    assert gpd.read_file(here / "trees.gpkg")["class"][0] == label
+    for rows in (gpd.read_file(here / "trees.kml"), pd.read_excel(here / "trees.xlsx")):
+        assert rows["class"][0].strip() == label.strip("\t\x01\uffff")
+
+
+def test_rows_that_one_sheet_cannot_hold_go_on_the_next(found, here, monkeypatch):
+    monkeypatch.setattr("pwd_data.trees.writers.EXCEL_ROWS", 2)
+    write_trees(found, here / "trees.xlsx")
+    sheets = pd.read_excel(here / "trees.xlsx", sheet_name=None)
+    assert {name: rows.id.tolist() for name, rows in sheets.items()} == {"trees": [1, 2], "trees 2": [3]}
 
 
 def test_none_found_differs_from_not_flown(found, stands, here):

@@ -48,7 +48,8 @@ def _scenes_from(store: Dataset, paths: list[Path]) -> dict[int, str]:
     """Sources by scene id. A path that has none is a slip, unless the last `remove` took them."""
     scenes = store.db.execute("SELECT id, source FROM scenes WHERE kind != 'mosaic'")
     ordered = sorted((_prefix(source), key, source) for key, source in scenes)
-    chosen, repeated = {}, set(store.setting(_LAST_REMOVED, ()))
+    chosen: dict[int, str] = {}
+    repeated = set(store.setting(_LAST_REMOVED, ()))
     for path in paths:
         found = []
         for prefix in map(_prefix, (path.absolute(), path.resolve())):

@@ -23,7 +23,7 @@ def command(
         use = next_command(f'pwd-data build-text --templates "{save_templates}"', dataset)
         finish({"templates": save_templates}, as_json, f"Wrote {save_templates}.", f"edit it, then {use}")
         return
-    result = describing.build_text(dataset, seed, templates)
+    result = describing.build_text(dataset, seed=seed, templates=templates)
 
     def show() -> None:
         rows = [(stage, count, result.estimated[stage]) for stage, count in result.stated.items()]

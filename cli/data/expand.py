@@ -17,7 +17,7 @@ def command(
     """Add mosaics of four shrunken images (SPW-FEN's STE) to the train split."""
     from pwd_data.expanding import expand
 
-    result = expand(dataset, seed, shrink, remove)
+    result = expand(dataset, seed=seed, shrink=shrink, remove=remove)
     if remove:
         summary = f"Removed {result.removed:,} mosaics."
     elif result.mosaics:

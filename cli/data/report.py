@@ -17,7 +17,7 @@ def command(
     """Write one self-contained HTML page: counts, charts, maps, crowns and what `check` finds."""
     from pwd_data.reporting import report
 
-    result = report(dataset, output, overwrite)
+    result = report(dataset, output=output, overwrite=overwrite)
     summary = (
         f"Wrote {result.file}. "
         f"Leaking pairs: {result.leaks:,}. Other faults: {result.faults:,}. Warnings: {result.warnings:,}."

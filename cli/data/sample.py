@@ -14,7 +14,7 @@ def command(
     """Write a small generated survey with labels, to try things on."""
     from pwd_data.sampling import sample
 
-    result = sample(folder, seed)
+    result = sample(folder, seed=seed)
     summary = (
         f"Wrote {result.scene} and {len(result.photos)} photos, labelled with {result.crowns} diseased crowns "
         f"and {result.confusers} look-alikes (bare soil, red roofs)."

@@ -40,6 +40,15 @@ class _Image(NamedTuple):
 
 def check_agreement(store: Dataset, links: Mapping[tuple[int, int], Link]) -> Iterator[Finding]:
     """Compares the images that `links` join, and the tiles of a scene on which people have drawn."""
+    reported: dict[str | None, list[np.ndarray]] = defaultdict(list)
+    for finding in _differences(store, links):
+        box, earlier = boxes.as_boxes(finding.box or ()), reported[finding.image]
+        if not (boxes.iou(box, boxes.as_boxes(earlier)) >= _SAME_TREE_IOU).any():  # several neighbours may show it
+            earlier.append(box[0])
+            yield finding
+
+
+def _differences(store: Dataset, links: Mapping[tuple[int, int], Link]) -> Iterator[Finding]:
     drawn_on = {key for (key,) in store.db.execute("SELECT scene_id FROM drawings JOIN images ON id = image_id")}
     linked, table = {key for pair in links for key in pair}, Tables(store).boxes
     names, owners = [*(f'"{name}"' for name in store.class_names()), "background"], table["image"].copy()
@@ -60,21 +69,24 @@ def check_agreement(store: Dataset, links: Mapping[tuple[int, int], Link]) -> It
 
 def _within_scene(tiles: list[_Image], names: list[str]) -> Iterator[Finding]:
     """A scene's trees have one name each, so its tiles can differ only in which of them they have."""
-    windows, reported = np.array([tile.window for tile in tiles]), set()
+    windows = np.array([tile.window for tile in tiles])
     origins, sides = np.tile(windows[:, :2], 2), np.tile(boxes.sides(windows), 2)
     for first, second in zip(*boxes.overlapping(windows, windows), strict=True):
         ours, theirs = tiles[first], tiles[second]
         moved = (ours.shares * sides[first] + origins[first] - origins[second]) / sides[second]
-        is_plain = _is_plain(ours, moved)
-        for tree, shares in zip(ours.trees[is_plain], moved[is_plain], strict=True):
-            if tree["label"] not in theirs.trees["label"] and (second, tree["label"]) not in reported:
-                reported.add((second, tree["label"]))
-                yield theirs.finding(shares, f"{names[tree['class_id']]} in {ours.file} has no box here.")
+        is_missing = _is_plain(ours, moved) & ~np.isin(ours.trees["label"], theirs.trees["label"])
+        yield from _unboxed(ours, theirs, moved, is_missing, names)
 
 
 def _missing(ours: _Image, theirs: _Image, alignment: np.ndarray, names: list[str]) -> Iterator[Finding]:
     moved = _moved(ours, alignment)
     is_missing = _is_plain(ours, moved) & ~boxes.shared_areas(moved + _PARALLAX, theirs.shares).any(axis=1)
+    return _unboxed(ours, theirs, moved, is_missing, names)
+
+
+def _unboxed(
+    ours: _Image, theirs: _Image, moved: np.ndarray, is_missing: np.ndarray, names: list[str]
+) -> Iterator[Finding]:
     for class_id, shares in zip(ours.trees["class_id"][is_missing], moved[is_missing], strict=True):
         yield theirs.finding(shares, f"{names[class_id]} in {ours.file} has no box here.")
 

@@ -13,6 +13,7 @@ _MAX_DISTANCE = 22  # bits in which the codes of one spot may differ
 _ROUNDS = 60
 _MIN_VOTES = 18  # a pair of landmarks casts 2 at the greatest distance, and one more for each bit nearer
 _PARTNERS = 24  # for each image, which keeps the work linear however many images look alike
+_MOST_PAIRS = 8_000_000  # that have votes; past this the weaker half goes, which bounds the memory
 _CHUNK = 2**20
 
 
@@ -34,14 +35,20 @@ def candidate_pairs(codes: np.ndarray, owners: np.ndarray, frames: np.ndarray) -
             ballots.append(np.array([_MAX_DISTANCE + 2 - distance, first, second], np.int32)[:, wanted])
         weights, *images = np.concatenate(ballots, axis=1)
         votes += sparse.coo_array((weights, images), votes.shape)
-    votes.data[votes.data < _MIN_VOTES] = 0
-    votes.eliminate_zeros()
+        while votes.nnz > _MOST_PAIRS:
+            _drop_below(votes, np.median(votes.data) + 1)
+    _drop_below(votes, _MIN_VOTES)
     both_ways = (votes + votes.T).tocoo()
     (image, partner), count = both_ways.coords, both_ways.data
     order = np.lexsort((-count, image))
     rank = np.arange(len(order)) - np.searchsorted(image[order], image[order])
     best = order[rank < _PARTNERS]
     return np.unique(np.sort(np.column_stack([image[best], partner[best]]), axis=1), axis=0)
+
+
+def _drop_below(votes: sparse.csr_array, least: float) -> None:
+    votes.data[votes.data < least] = 0
+    votes.eliminate_zeros()
 
 
 def _alike_landmarks(codes: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:

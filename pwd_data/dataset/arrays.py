@@ -64,7 +64,7 @@ class Tables:
     def __init__(self, dataset: Dataset) -> None:
         with dataset.unchanging():
             self.images = np.fromiter(dataset.db.execute(_IMAGES, (*SPLITS, BORDER)), _IMAGE)
-            parts = [block_boxes(dataset, block) for block in cache.blocks(dataset.db)]
+            parts = [block_boxes(dataset, block).data for block in cache.blocks(dataset.db)]
         self.boxes = np.frombuffer(b"".join(parts), _BOX)
         self.listed = self.images["checked"] & (self.images["split"] < len(SPLITS))
         self.box_image = np.searchsorted(self.images["id"], self.boxes["image"])  # an index into `images`

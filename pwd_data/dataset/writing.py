@@ -57,7 +57,8 @@ def put_scenes(dataset: Dataset, scenes: Sequence[SceneEntry]) -> list[int]:
 
     An image that stays keeps its id. It keeps its split too, unless its ground changed or it has just become checked.
     """
-    db, ids, replaced = dataset.db, [], []
+    db, replaced = dataset.db, []
+    ids: list = []
     for scene in scenes:
         earlier = db.execute("SELECT id, given_split FROM scenes WHERE source = ?", (scene.source,)).fetchone()
         values = vars(scene) | {"rendering": _json(scene.rendering), "georeference": _json(scene.georeference)}

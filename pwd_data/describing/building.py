@@ -37,7 +37,7 @@ class TextResult:
     problems: list[InputError]  # images that could not be read
 
 
-def build_text(dataset: Path | str = "dataset", seed: int = 0, templates: Path | str | None = None) -> TextResult:
+def build_text(dataset: Path | str = "dataset", *, seed: int = 0, templates: Path | str | None = None) -> TextResult:
     """Describe every crown and checked image, from the stock templates or those in the file `templates`.
 
     A crown with no stage is graded from its pixels, and gets an estimated stage. Its text depends only on its own

@@ -42,7 +42,7 @@ class ExpandResult:
 
 
 def expand(
-    dataset: Path | str = "dataset", seed: int = 0, shrink: float = PAPER_SHRINK, remove: bool = False
+    dataset: Path | str = "dataset", *, seed: int = 0, shrink: float = PAPER_SHRINK, remove: bool = False
 ) -> ExpandResult:
     """Give the train split one STE mosaic for every four of its images with targets, in place of any earlier ones.
 

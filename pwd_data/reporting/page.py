@@ -26,7 +26,9 @@ class ReportResult:
     warnings: int
 
 
-def report(dataset: Path | str = "dataset", output: Path | str | None = None, overwrite: bool = False) -> ReportResult:
+def report(
+    dataset: Path | str = "dataset", *, output: Path | str | None = None, overwrite: bool = False
+) -> ReportResult:
     """Check a dataset and describe it on one self-contained page, by default `report.html` in its folder.
 
     An earlier report is replaced; any other file only with `overwrite`.

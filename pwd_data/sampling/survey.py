@@ -32,7 +32,7 @@ class SampleResult:
     confusers: int
 
 
-def sample(folder: Path | str, seed: int = 0) -> SampleResult:
+def sample(folder: Path | str, *, seed: int = 0) -> SampleResult:
     """Write a generated survey: `scene.tif` and four photos in `photos/`, each with a LabelMe file beside it.
 
     The same seed gives the same files. Raises InputError, and writes nothing, if another file is in the way.

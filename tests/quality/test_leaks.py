@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pwd_data.checking import check, leaks
+from pwd_data.checking import candidates, check, leaks
 from pwd_data.dataset import Dataset
 from pwd_data.sampling import paint_forest, write_scene
 
@@ -135,3 +135,13 @@ def test_mosaics_are_not_taken_for_copies(pwd_data, stands):
     pwd_data("expand", "--shrink", "1")
     result = check()
     assert (result.images, result.compared_by_content, result.content_pairs, result.ok) == (6, 5, 0, True)
+
+
+def test_the_strongest_candidates_outlast_a_flood_of_weak_ones(monkeypatch):
+    random = np.random.default_rng(0)
+    bits = np.repeat(random.random((1, 40, 128)) < 0.5, 100, axis=0) ^ (random.random((100, 40, 128)) < 0.1)
+    bits[7] = bits[3]
+    codes = np.packbits(bits.reshape(-1, 128), axis=1).view(np.uint64)
+    monkeypatch.setattr(candidates, "_MOST_PAIRS", 1000)
+    pairs = candidates.candidate_pairs(codes, np.repeat(np.arange(100), 40), np.arange(100))
+    assert [3, 7] in pairs.tolist() and len(pairs) <= 1000

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pwd_data.staging import stage
 
 import pwd_data as api
 from pwd_data.dataset import Dataset
 from pwd_data.describing import looking
 from pwd_data.expanding import Mosaic
 from pwd_data.sampling import paint_forest, write_photo, write_scene
+from pwd_data.staging import stage
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, file size limits and /dev/full")
 

@@ -1,6 +1,7 @@
 """Cutting blocks for val and test out of large regions."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,7 +19,6 @@ _SHAPES = np.array([(1, 1), (1, 0.5), (0.5, 1), (1, 0), (0, 1)])
 class Carver:
     def __init__(self, layout: Layout, balance: Balance, movable: np.ndarray, random: np.random.Generator) -> None:
         self.layout, self.balance, self.movable, self.random = layout, balance, movable, random
-        self._kinds = balance.contents.T.copy()
         self._rarity = balance.contents @ (1 / np.maximum(balance.total, 1))
         # One number for each region and plane; a block lies in one such field.
         self._fields = layout.regions * (np.ptp(layout.planes) + 1) + layout.planes - layout.planes.min()
@@ -53,7 +53,7 @@ class Carver:
             # A block is all within some radius. Running sums judge every radius at once.
             touched = np.where(in_train, self._nearest(distance), np.inf)
             radii = np.unique(distance[np.isfinite(distance)])
-            radii = radii[np.unique(np.geomspace(1, len(radii), 200).astype(int)) - 1]
+            radii = radii[_ranks_to_try(len(radii))]
             trials = np.repeat(totals[None], len(radii), axis=0)
             trials[:, split] += self._within(distance, radii)
             trials[:, TRAIN] -= self._within(touched, radii)
@@ -66,8 +66,10 @@ class Carver:
     def _within(self, distance: np.ndarray, radii: np.ndarray) -> np.ndarray:
         """(radii, kinds): what the images within each radius hold."""
         near = np.flatnonzero(distance <= radii[-1])
-        rings = np.searchsorted(radii, distance[near])
-        return np.cumsum([np.bincount(rings, kind[near], len(radii)) for kind in self._kinds], axis=1).T
+        kinds = self.balance.contents.shape[1]
+        cells = np.searchsorted(radii, distance[near])[:, None] * kinds + np.arange(kinds)
+        sums = np.bincount(cells.ravel(), self.balance.contents.take(near, axis=0).ravel(), len(radii) * kinds)
+        return sums.reshape(-1, kinds).cumsum(axis=0)
 
     def _distances(self, eligible: np.ndarray) -> Iterator[np.ndarray]:
         """For each possible block, every image's distance from its seed; infinite where it cannot join."""
@@ -84,3 +86,9 @@ class Carver:
                     distance = np.full(len(eligible), np.inf)
                     distance[images] = np.maximum(across * wide, down * tall)
                     yield distance
+
+
+@lru_cache(maxsize=256)
+def _ranks_to_try(count: int) -> np.ndarray:
+    """All of the first few radii, and ever fewer of the later ones."""
+    return np.unique(np.geomspace(1, count, 200).astype(int)) - 1

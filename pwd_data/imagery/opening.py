@@ -36,7 +36,7 @@ def _placed_photo_header(path: Path) -> PhotoHeader | None:
     if not header or header.frame.orientation != 1:
         return header
     stem = str(path).removesuffix(path.suffix)
-    if any(os.access(file, os.F_OK) for file in (*(stem + suffix for suffix in _WORLD_FILES), sidecar_of(path))):
+    if any(os.access(file, os.F_OK) for file in (*(stem + suffix for suffix in _WORLD_FILES), str(sidecar_of(path)))):
         return header._replace(frame=replace(header.frame, georeference=_raster_frame(path).georeference))
     return header
 

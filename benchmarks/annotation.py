@@ -82,14 +82,15 @@ def curve(truth: list[Sample], work: Path, sizes: list[int], passes: float) -> N
         print(f"| {size} |", " | ".join(f"{s.mean():.3f} ({s.min():.3f} to {s.max():.3f})" for s in ways), "|")
 
 
-def opinion(truth: list[Sample], work: Path, epochs: float) -> None:
+def opinion(truth: list[Sample], work: Path, epochs: float, seed: int) -> None:
     labelled = [sample for sample in truth if sample.split == "train"]
     counts = [len(sample.boxes) for sample in labelled]
     total = round(REMOVED_SHARE * sum(counts))
-    is_removed = np.split(np.random.default_rng(0).permutation(sum(counts)) < total, np.cumsum(counts)[:-1])
-    dataset, run = work / "opinion" / "dataset", work / "opinion" / "run"
+    is_removed = np.split(np.random.default_rng(seed).permutation(sum(counts)) < total, np.cumsum(counts)[:-1])
+    folder = work / f"opinion-{seed}"
+    dataset, run = folder / "dataset", folder / "run"
     if not (run / "curves.png").exists():
-        build(work / "opinion", truth, {s.id: s.boxes[~out] for s, out in zip(labelled, is_removed, strict=True)})
+        build(folder, truth, {s.id: s.boxes[~out] for s, out in zip(labelled, is_removed, strict=True)})
         train(dataset, run, epochs)
     doubts = ask(PWD_MODELS, "suggest", "--review", "-d", dataset, "--run", run, "--count", total)["doubts"]
     listed = [doubt for doubt in doubts if doubt["kind"] == "missing"]
@@ -107,7 +108,8 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10, 20, 40], help="labelled tiles after each round")
     parser.add_argument("--passes", type=float, default=120, help="tiles' worth of pixels that each model trains on")
-    parser.add_argument("--epochs", type=float, default=6, help="for the second opinion's model")
+    parser.add_argument("--epochs", type=float, default=5, help="for the second opinion's model")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the boxes to remove")
     arguments = parser.parse_args()
     arguments.work = arguments.work.resolve()
     ask(PWD_DATA, "convert", arguments.set, "-d", arguments.work / "truth")
@@ -117,7 +119,7 @@ def main() -> None:
     if arguments.part == "curve":
         curve(truth, arguments.work, arguments.sizes, arguments.passes)
     else:
-        opinion(truth, arguments.work, arguments.epochs)
+        opinion(truth, arguments.work, arguments.epochs, arguments.seed)
 
 
 if __name__ == "__main__":

@@ -74,9 +74,14 @@ def _doubts(sample: Sample, found: Detections, adviser: Adviser, names: list[str
     inside = boxes.shared_areas(found.boxes, known) / boxes.areas(found.boxes)[:, None]
     is_new = ((overlap < _SAME_TREE_IOU) & (inside < _COVERED)).all(axis=1) & (found.scores >= threshold / 2)
     is_cut = (abs(found.boxes - (0, 0, sample.width, sample.height)) < _EDGE_PIXELS).any(axis=1)
+    # A person overlooks a tree here and there. Many new finds on one tile are more often soil or autumn leaves.
+    is_sure = found.scores > threshold
+    agreed = 1 + (overlap[is_sure, : len(sample.boxes)] >= _SAME_TREE_IOU).any(axis=0).sum()
+    trust = np.sqrt(agreed / (agreed + max((is_sure & is_new).sum() - 1, 0)))
+    weights = found.scores * trust * np.where(is_cut, _CUT_WEIGHT, 1)
     for index in np.flatnonzero(is_new).tolist():
-        proposal, weight = adviser.pre_label(found, index), found.scores[index] * (_CUT_WEIGHT if is_cut[index] else 1)
-        yield Doubt(sample.file, "missing", proposal.box, str(proposal.name), float(weight)), proposal
+        proposal = adviser.pre_label(found, index)
+        yield Doubt(sample.file, "missing", proposal.box, str(proposal.name), float(weights[index])), proposal
     keys = list(map(name_key, adviser.run.class_names))
     for box, class_id, near in zip(sample.boxes.tolist(), sample.classes, overlap.T >= _SAME_TREE_IOU, strict=False):
         scores, name = found.class_scores[near].max(axis=0, initial=0), names[class_id]

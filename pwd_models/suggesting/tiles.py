@@ -16,6 +16,8 @@ from pwd_models.suppression import Detections
 
 # Deleting a box is quicker than finding and drawing one, so pre-labels start below the run's threshold.
 _PRE_LABEL_SHARE = 0.75
+# Examples of trees are what a young dataset lacks most, and a sure one needs no drawing.
+_SURE_WORTH = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +61,7 @@ def suggest(
             return discolouration(sample, pixels)
         detections = adviser.detect(sample)
         found[sample.id] = detections[detections.scores >= _PRE_LABEL_SHARE * adviser.run.threshold]
-        return uncertainty(detections.scores, adviser.run.threshold)
+        return lessons(detections.scores, adviser.run.threshold)
 
     if adviser is None:
         log.info("There is no run yet, so tiles are ranked by discolouration against the canopy around.")
@@ -77,7 +79,8 @@ def suggest(
     return SuggestResult(adviser.run.folder if adviser else None, files, len(choice.held_out), pre_labels)
 
 
-def uncertainty(scores: np.ndarray, threshold: float) -> float:
-    """How many of a tile's candidates are in doubt: one at the threshold counts 1, a sure or hopeless one nearly 0."""
+def lessons(scores: np.ndarray, threshold: float) -> float:
+    """What a tile would teach: a candidate at the threshold counts 1, a sure tree a half and a hopeless one nothing."""
     odds = scores / np.maximum(1 - scores, 1e-6) * (1 - threshold) / max(threshold, 1e-6)
-    return float((4 * odds / (1 + odds) ** 2) @ (odds > 0.2))
+    doubt = 4 * odds / (1 + odds) ** 2
+    return float(np.where(odds > 1, np.maximum(doubt, _SURE_WORTH), doubt**2).sum(where=odds > 0.2))

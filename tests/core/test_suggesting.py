@@ -1,13 +1,16 @@
 import json
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import DEFAULT, Mock
 
 import numpy as np
 import pytest
 
 from pwd_data import boxes, convert, stats
+from pwd_data.annotation import offering
+from pwd_models.suggesting import second_opinion, suggest
 from pwd_models.suggesting.adviser import Adviser
-from pwd_models.suggesting.tiles import uncertainty
+from pwd_models.suggesting.tiles import lessons
 from pwd_models.suppression import Detections
 
 
@@ -32,9 +35,9 @@ def shapes(name):
     return json.loads(next(Path("dataset/images").rglob(f"{name}.json")).read_bytes())["shapes"]
 
 
-def test_a_candidate_at_the_threshold_is_the_most_uncertain():
-    assert uncertainty(np.array([0.3, 0.3]), 0.3) == pytest.approx(2)
-    assert uncertainty(np.array([0.99] + [0.01] * 100), 0.3) < 0.05
+def test_a_candidate_at_the_threshold_teaches_most():
+    assert lessons(np.array([0.3, 0.3]), 0.3) == pytest.approx(2)
+    assert lessons(np.array([0.99] + [0.01] * 100), 0.3) == pytest.approx(0.5)
 
 
 def test_the_least_certain_tiles_are_pre_labelled_but_not_trained_on(make, model_finds, pwd_models):
@@ -64,6 +67,37 @@ def test_a_second_opinion_names_missing_unsupported_and_misnamed_labels(make, mo
     assert len(shapes("missing")) == 2 and "no such tree" in shapes("unsupported")[0]["description"]
     convert("dataset/images")
     assert stats().boxes == 5
+
+
+def test_a_lone_find_among_agreed_labels_outranks_a_field_of_look_alikes(make, model_finds):
+    for name in ("overlooked", "autumn"):
+        make.image(f"in/train/{name}.jpg", 128, 64, [(5, 5, 20, 20)])
+    convert("in")
+    agrees = [5, 5, 20, 20, 0.9, 0]
+    model_finds["overlooked"] = [agrees, [30, 30, 50, 50, 0.6, 0]]
+    model_finds["autumn"] = [agrees, *([x, 30, x + 15, 50, 0.7, 0] for x in (30, 50, 70, 90))]
+    assert [Path(doubt.image).stem for doubt in second_opinion(count=2)] == ["overlooked", "autumn"]
+
+
+def test_a_killed_suggest_leaves_nothing_to_train_on_and_is_finished_by_the_next(
+    make, model_finds, snapshot, monkeypatch
+):
+    for name in ("a", "b"):
+        make.image(f"in/train/{name}.jpg", 64, 64)
+        model_finds[name] = [5, 5, 20, 20, 0.5, 0]
+    for dataset in ("dataset", "unbroken"):
+        convert("in", dataset)
+    suggest("unbroken", "run")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(
+            offering,
+            "write_atomically",
+            Mock(wraps=offering.write_atomically, side_effect=[DEFAULT, KeyboardInterrupt]),
+        )
+        suggest("dataset", "run")
+    assert len(list(Path("dataset/images").rglob("*.json"))) == 1 and convert("dataset/images").stats.boxes == 0
+    suggest("dataset", "run")
+    assert snapshot() == snapshot("unbroken")
 
 
 def test_many_small_images_of_visited_trees_do_not_set_a_runs_tile_size(make):

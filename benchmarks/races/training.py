@@ -68,7 +68,7 @@ def tenfold(bench: Bench) -> Iterator[Race]:
             run,
             "--no-text",
             "--epochs",
-            str(96 / count),
+            str(TENFOLD[0] / count),
         ]
 
     def result(file: str) -> dict:
@@ -78,7 +78,8 @@ def tenfold(bench: Bench) -> Iterator[Race]:
     trained = bench.once("training-run", lambda folder: subprocess.run(train(TENFOLD[0], folder), check=True))
     for count in TENFOLD:
         dataset = _dataset(bench, count)
-        code = f"from pwd_models import *; train(given[0], TrainOptions(text=False, epochs={96 / count}), given[1])"
+        options = f"models.TrainOptions(text=False, epochs={TENFOLD[0] / count})"
+        code = f"import pwd_models as models; models.train(given[0], {options}, given[1])"
         yield Race(
             f"Training on {count} images for a fixed number of steps",
             {"pwd-models train": [train(count, run)], "train()": [api(code, dataset, run)]},

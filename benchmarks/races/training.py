@@ -87,12 +87,12 @@ def tenfold(bench: Bench) -> Iterator[Race]:
             repeats=1,
         )
         yield Race(
-            f"Evaluating {count} images",
+            f"Evaluating {count // 4} images",
             {
-                "pwd-models evaluate": [[PWD_MODELS, "evaluate", "-d", dataset, "--run", run, "--split", "train"]],
-                "evaluate()": [api("import pwd_models; pwd_models.evaluate(*given)", dataset, run, "train")],
+                "pwd-models evaluate": [[PWD_MODELS, "evaluate", "-d", dataset, "--run", run]],
+                "evaluate()": [api("import pwd_models; pwd_models.evaluate(*given)", dataset, run)],
             },
-            outcome=lambda: f"{result('evaluation/train/scores.json')['images']} images",
+            outcome=lambda: f"{result('evaluation/val/scores.json')['images']} images",
             before=partial(shutil.copytree, trained, run),
             repeats=1,
         )

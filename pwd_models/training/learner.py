@@ -122,10 +122,12 @@ class Learner:
         self.scaler.scale(loss).backward()
         learning = [weight for weight in self._weights if weight.requires_grad]
         if self.team.size > 1:
+            gradients = []
             for weight in learning:  # A weight that had no part in this batch may have had one in another's.
                 weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+                gradients.append(weight.grad)
             lambdas = [] if self.retention is None else [self.retention.lambdas]
-            self.team.average([*(weight.grad for weight in learning), *self._statistics, *lambdas])
+            self.team.average(gradients + self._statistics + lambdas)
         self.scaler.unscale_(self.optimiser)
         nn.utils.clip_grad_norm_(learning, _MAX_GRADIENT_NORM)
         for group in self.optimiser.param_groups:

@@ -56,16 +56,15 @@ def test_best_weights_from_after_the_last_checkpoint_keep_their_scores_and_thres
 
 
 def test_a_full_disk_says_how_to_go_on(tmp_path, forest, monkeypatch):
-    real, writes = Path.write_bytes, count()
+    real, writes = Path.replace, count()
 
-    def filling(path, content):
-        if next(writes) < 5:
-            return real(path, content)
-        real(path, content[:10])
-        raise OSError(errno.ENOSPC, "No space left on device")
+    def filling(partial, path):
+        if next(writes) >= 5:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(partial, path)
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match=r"No space.*--resume"):
-        patch.setattr(Path, "write_bytes", filling)
+        patch.setattr(Path, "replace", filling)
         train(forest, QUICK, tmp_path / "run")
     assert resume(run=tmp_path / "run").epochs == pytest.approx(1, abs=0.3)
 

@@ -63,10 +63,6 @@ class Earlier(NamedTuple):
 _SELECT = f"SELECT {', '.join(Earlier._fields)} FROM scenes WHERE"
 
 
-def earlier_by_id(db: sqlite3.Connection, scene_id: int) -> Earlier:
-    return Earlier(*db.execute(f"{_SELECT} id = ?", (scene_id,)).fetchone())
-
-
 def find_earlier(db: sqlite3.Connection, path: Path, digest: str) -> Earlier | None:
     """By path, or else by content if the file has moved: otherwise a moved survey would be added twice."""
     if row := db.execute(f"{_SELECT} source = ?", (str(path),)).fetchone():

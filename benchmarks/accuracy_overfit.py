@@ -30,7 +30,7 @@ def few_images(dataset: Path, count: int, scratch: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path, help="a folder made by pwd-data")
-    parser.add_argument("--images", type=int, default=4)
+    parser.add_argument("--images", type=int, default=3)
     parser.add_argument("--epochs", type=float, default=25)
     parser.add_argument("--models", nargs="+", default=get_args(Model), choices=get_args(Model))
     arguments = parser.parse_args()

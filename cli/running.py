@@ -21,6 +21,7 @@ _MODEL_LIBRARIES = {
     *("faster_coco_eval", "matplotlib", "huggingface_hub"),
     *("onnx", "onnxruntime", "onnxscript", "openvino"),
 }
+_INTERRUPTED = 130  # what Typer makes of Ctrl+C
 
 
 def build_app(package: str, description: str, commands: Sequence[str]) -> typer.Typer:
@@ -80,6 +81,10 @@ def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
         _fail(error, 2 if isinstance(error, UsageError) else 1)
     except (OSError, sqlite3.OperationalError) as error:
         _fail(f"{error}. Check the path, its permissions and the free disk space, then run the command again.", 1)
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:
+            say("Stopped. Run the same command again to finish it; for train, add --resume.")
+        raise
     except MemoryError:
         _fail("The memory ran out. Close other programs or give fewer inputs at once, then run the command again.", 1)
     finally:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pwd_data.annotation.beside import saved_files
+from pwd_data.annotation.chips import remove_list
 from pwd_data.counting import Stats, count, warn_of_gaps
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import drop_stale_mosaics
@@ -27,11 +28,14 @@ def remove(sources: Sequence[Path | str] | Path | str, dataset: Path | str = "da
     """Take scenes out of the dataset, with their tiles and labels. The sources themselves are not touched.
 
     `sources` are the paths that the scenes were added from, or folders above them; they need not exist any more.
+    Naming a crew's list withdraws its verdicts.
     A scene with images that a person has labelled is refused, since their files would lose their meaning.
     """
     paths = as_paths(sources)
     with Dataset.edit(dataset) as store:
-        chosen = _scenes_from(store, paths)
+        lists = [path for path in paths if remove_list(store, path)]
+        chosen = _scenes_from(store, [path for path in paths if path not in lists])
+        store.remember(_LAST_REMOVED, [path.resolve().as_uri() for path in paths])
         rows = store.db.execute("SELECT file, scene_id FROM images")
         owners = {store.root / "images" / file: chosen[key] for file, key in rows if key in chosen}
         for image, saved in saved_files(owners).items():
@@ -41,7 +45,7 @@ def remove(sources: Sequence[Path | str] | Path | str, dataset: Path | str = "da
         drop_stale_mosaics(store)
         stats = count(store)
         warn_of_gaps(store, stats)
-    return RemoveResult(list(chosen.values()), stats)
+    return RemoveResult([*chosen.values(), *map(str, lists)], stats)
 
 
 def _scenes_from(store: Dataset, paths: list[Path]) -> dict[int, str]:
@@ -57,7 +61,6 @@ def _scenes_from(store: Dataset, paths: list[Path]) -> dict[int, str]:
         if not found and path.resolve().as_uri() not in repeated:
             raise InputError(path, "no scene was added from here", "Give the path as the COCO files' `source` has it.")
         chosen |= {key: source for _, key, source in found}
-    store.remember(_LAST_REMOVED, [path.resolve().as_uri() for path in paths])
     return chosen
 
 

@@ -27,14 +27,19 @@ def announce(run: Run, survey: Survey, options: ScanOptions, threshold: float) -
     )
     if resampled := [scene for scene in scenes if scene.scale != (1, 1)]:
         log.info(
-            "%d are resampled, such as %s to %.3g m a pixel.", len(resampled), resampled[0].path.name, resampled[0].gsd
+            "Images resampled: %d, such as %s to %.3g m a pixel.",
+            len(resampled),
+            resampled[0].path.name,
+            resampled[0].gsd,
         )
     if not options.gsds and any(scene.gsd for scene in scenes):
         usual = run.imagery.crown_sizes["median"]
         log.info("The run knows no ground resolution. If crowns here are not about %.0f px wide, give --gsd.", usual)
     elif options.gsds and (unknown := sum(scene.gsd is None for scene in scenes)):
         log.info(
-            "%d state no resolution. If it is not about %.3g m a pixel, give --source-gsd.", unknown, options.gsds[0]
+            "Images that state no resolution: %d. If it is not about %.3g m a pixel, give --source-gsd.",
+            unknown,
+            options.gsds[0],
         )
     if run.oracle_text:
         log.warning(

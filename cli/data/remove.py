@@ -12,7 +12,7 @@ def command(
     dataset: DatasetOption = DEFAULT_DATASET,
     as_json: JsonOption = False,
 ) -> None:
-    """Take scenes out of the dataset. Your own files stay."""
+    """Take scenes or a crew's verdicts out of the dataset. Your own files stay."""
     from pwd_data.removing import remove
 
     result = remove(sources, dataset)

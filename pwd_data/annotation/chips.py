@@ -1,5 +1,6 @@
 """Cutting a small checked image around each visited tree, from the tile that shows it best."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from pwd_data.labels import Label
 _MARGINS = (0.3, 0.1, 0.0)
 _LEAST_SIDE = 16  # Ultralytics refuses images under 10 pixels
 
+log = logging.getLogger(__name__)
+
 
 def put_chips(
     dataset: Dataset, scene_id: int, visited: Sequence[Label], unvisited: np.ndarray, file: Path, taken: Taken
@@ -27,7 +30,8 @@ def put_chips(
     chips = {image_id for (image_id,) in db.execute("SELECT image_id FROM chips")}
     tiles = [sample for sample in dataset.scene_samples(scene_id) if sample.id not in chips]
     windows = boxes.as_boxes([(x, y, x + width, y + height) for x, y, width, height in (t.window for t in tiles)])
-    changed = taken.changed
+    changed, listed_in = taken.changed, str(file.resolve())
+    taken.changed += _withdraw(dataset, scene_id, unvisited, listed_in)
     for label in visited:
         around = _surroundings(np.array(label.box), unvisited)
         shown = boxes.shared_areas(np.vstack([label.box, around]), windows)
@@ -36,14 +40,44 @@ def put_chips(
             taken.problems.append(InputError(file, cause, "Tile that scene again without --empty."))
             continue
         image_id, window, scale = _cut(dataset, tiles[np.lexsort(shown[::-1].round(3))[-1]], around)
-        (entries,) = share_labels(visited, window[None], scale)
-        own = [e for e in entries if e.visible >= MIN_VISIBLE or visited[e.label] is label]
-        labels = [visited[entry.label]._replace(box=entry.box) for entry in own]
+        ((entry,),) = share_labels([label], window[None], scale)
         taken.images += 1
-        taken.changed += store_drawing(db, image_id, str(file), labels, [])
-    taken.scene_ids.add(scene_id)
+        taken.changed += store_drawing(db, image_id, listed_in, [label._replace(box=entry.box)], [])
+    if visited or taken.changed > changed:
+        taken.scene_ids.add(scene_id)
     if taken.changed > changed:
         apply_drawings(dataset, scene_id)
+
+
+def _withdraw(dataset: Dataset, scene_id: int, unvisited: np.ndarray, listed_in: str) -> int:
+    """Drop the verdicts that this very list gave, and whose rows have no status now."""
+    names = {_name(box) for box in unvisited}
+    rows = dataset.db.execute(
+        "SELECT id, i.file FROM images i JOIN drawings d ON id = image_id WHERE scene_id = ? AND d.file = ?",
+        (scene_id, listed_in),
+    )
+    cleared = [(key,) for key, file in rows if file[file.rfind("_tree_") :] in names]
+    dataset.db.executemany("DELETE FROM images WHERE id = ?", cleared)
+    if cleared:
+        log.warning("Verdicts withdrawn, since their status in %s is empty now: %d.", listed_in, len(cleared))
+    return len(cleared)
+
+
+def remove_list(dataset: Dataset, file: Path) -> bool:
+    """Drop all the verdicts that came from a crew's list. Returns whether there were any."""
+    rows = dataset.db.execute(
+        "SELECT id, scene_id FROM images JOIN drawings d ON id = image_id WHERE d.file = ?", (str(file.resolve()),)
+    ).fetchall()
+    dataset.db.executemany("DELETE FROM images WHERE id = ?", [row[:1] for row in rows])
+    for scene_id in sorted({row[1] for row in rows}):
+        apply_drawings(dataset, scene_id)
+    return bool(rows)
+
+
+def _name(box: np.ndarray) -> str:
+    """By the tree's middle, so that a corrected list changes the same chip."""
+    x, y = boxes.centres(box).round(3).round().astype(int)
+    return f"_tree_{x}_{y}.jpg"
 
 
 def _surroundings(box: np.ndarray, unvisited: np.ndarray) -> np.ndarray:
@@ -62,9 +96,7 @@ def _cut(dataset: Dataset, tile: Sample, around: np.ndarray) -> tuple[int, np.nd
     start = np.clip(np.floor(start), 0, np.maximum(size - _LEAST_SIDE, 0)).astype(int)
     end = np.minimum(np.maximum(np.ceil(end), start + _LEAST_SIDE), size).astype(int)
     window = (np.array([start, end]) * scale + origin).ravel().round(6)
-    # Named by the tree's middle, so that a corrected list changes the same chip.
-    x, y = boxes.centres(around).round().astype(int)
-    file = f"{tile.file.removesuffix('.jpg')}_tree_{x}_{y}.jpg"
+    file = tile.file.removesuffix(".jpg") + _name(around)
     row = (*(end - start).tolist(), *window[:2].tolist(), *boxes.sides(window).tolist())
     earlier = dataset.db.execute(
         "SELECT id, width, height, x, y, window_width, window_height FROM images WHERE file = ?", (file,)

@@ -8,11 +8,12 @@ import orjson
 
 from pwd_data import boxes
 from pwd_data.annotation.merging import Sheet, merge_sheets
+from pwd_data.annotation.verdicts import VISITS, with_verdicts
 from pwd_data.clipping import share_labels
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.writing import BoxEntry, put_labels
 from pwd_data.labels import Label, LeftOut
-from pwd_data.stages import REJECTED
+from pwd_data.stages import REJECTED, is_background, name_key
 
 _STILL_THERE_IOU = 0.2  # a proposal that a person's shape overlaps this much was corrected, not rejected
 
@@ -45,11 +46,14 @@ def answer(db: sqlite3.Connection, image_id: int) -> None:
 
 
 def apply_drawings(dataset: Dataset, scene_id: int) -> None:
-    """An image with a drawing gets exactly what was drawn on it; the others get their share of the merged trees."""
+    """An image with a drawing gets exactly what was drawn on it; the others get their share of the merged trees.
+
+    Crews' verdicts count only on train's ground: a model chose those trees, so val and test would drift towards it.
+    """
     db = dataset.db
     drawn = db.execute(
-        "SELECT image_id, content, saw_existing FROM drawings JOIN images i ON i.id = image_id WHERE scene_id = ? "
-        "ORDER BY sequence",
+        f"SELECT image_id, content, saw_existing, image_id IN ({VISITS}), split "
+        "FROM drawings JOIN images i ON i.id = image_id WHERE scene_id = ? ORDER BY sequence",
         (scene_id,),
     ).fetchall()
     if not drawn and not db.execute("SELECT 1 FROM source_labels WHERE scene_id = ?", (scene_id,)).fetchone():
@@ -62,9 +66,13 @@ def apply_drawings(dataset: Dataset, scene_id: int) -> None:
     windows, scale = {row[0]: np.array(row[1:5], float) for row in rows}, rows[0][5:]
     own, left_out, checked = _source_labels(db, scene_id)
     inherited = dict(zip(windows, share_labels(own, np.array(list(windows.values())), scale), strict=True))
-    shapes = {}
-    for image_id, content, saw_existing in drawn:
+    shapes, verdicts = {}, []
+    for image_id, content, saw_existing, is_visit, split in drawn:
         labels, unusable = _unpack(content)
+        checked.add(image_id)
+        if is_visit:
+            verdicts += [_to_scene(label, windows[image_id], scale) for label in labels if split == "train"]
+            continue
         existing = [own[box.label]._replace(box=box.box, polygons=tuple(box.polygons)) for box in inherited[image_id]]
         if labels and not saw_existing and not _any_alike(labels, existing):
             labels += existing  # an editor opened on the folder shows no boxes, so these were meant as additions
@@ -73,6 +81,7 @@ def apply_drawings(dataset: Dataset, scene_id: int) -> None:
     sheets = [Sheet(windows[key], [_to_scene(s, windows[key], scale) for s in shapes[key]]) for key in shapes]
     merged = merge_sheets(own, sheets)
     left_out += [LeftOut(label.name, "not on the tile as a person saved it") for label in merged.deleted]
+    merged.trees = with_verdicts(merged.trees, verdicts, _background(db, merged.trees))
 
     shown = dict(zip(windows, share_labels(merged.trees, np.array(list(windows.values())), scale), strict=True))
     for image_id, trees in zip(shapes, merged.tree_of, strict=True):
@@ -80,8 +89,13 @@ def apply_drawings(dataset: Dataset, scene_id: int) -> None:
         visible = (boxes.areas(boxes.clip(whole, windows[image_id])) / boxes.areas(whole)).tolist()
         parts = zip(trees, shapes[image_id], visible, strict=True)
         shown[image_id] = [BoxEntry(tree, shape.box, share, shape.polygons) for tree, shape, share in parts]
-    db.executemany("UPDATE images SET checked = ? WHERE id = ?", [(k in shapes or k in checked, k) for k in windows])
+    db.executemany("UPDATE images SET checked = ? WHERE id = ?", [(k in checked, k) for k in windows])
     put_labels(dataset, scene_id, merged.trees, left_out, shown)
+
+
+def _background(db: sqlite3.Connection, trees: Sequence[Label]) -> set[str]:
+    known = dict(db.execute("SELECT key, background FROM names"))
+    return {name for name in {tree.name for tree in trees} if known.get(name_key(name), is_background(name))}
 
 
 def _any_alike(these: Sequence[Label], those: Sequence[Label]) -> bool:

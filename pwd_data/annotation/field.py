@@ -3,8 +3,10 @@
 A crew checks a tree and not the ground around it, so each visited tree becomes a small image of its own: a chip.
 """
 
+import logging
 from collections import defaultdict
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ import numpy as np
 from pwd_data import boxes
 from pwd_data.annotation.chips import put_chips
 from pwd_data.annotation.taking import Taken
+from pwd_data.annotation.whereabouts import SceneFinder
 from pwd_data.dataset import Dataset
 from pwd_data.errors import InputError
 from pwd_data.labels import Label
@@ -36,10 +39,17 @@ _COLUMNS = {"status": _STATUS, "source": ("source",), **{name: (name,) for name 
 _CONFIRMED = ("confirmed", "yes", "y", "true", "1", "是", "确认", "已确认", "확인", "예", "確認", "はい")
 _REJECTED = ("rejected", "no", "n", "false", "0", "否", "排除", "误报", "오탐", "아니오", "誤検出", "いいえ")
 _NOT_VISITED = ("", "suspected", "pending", "unchecked", "unvisited", "notvisited", "未核查", "미확인", "未確認")
+_STATUS_REMEDY = "Write confirmed or rejected, or leave the status empty."
+_BOX_REMEDY = "Keep those columns as `pwd-models predict` wrote them; label trees that the crew added on their tiles."
+_STAGE_REMEDY = "Correct the class and the stage together."
+_FAULTS_SHOWN = 10
+
+log = logging.getLogger(__name__)
 
 
 class Visit(NamedTuple):
     label: Label  # in the source's pixels; named REJECTED if it is not a diseased tree
+    position: tuple[float, ...]  # longitude and latitude, or NaN
     is_visited: bool
 
 
@@ -70,29 +80,18 @@ def _attributes(path: Path, encoding: str | None) -> Table | None:
 
 
 def take_field_list(dataset: Dataset, table: Table, taken: Taken) -> None:
-    scenes = dataset.db.execute("SELECT id, source FROM scenes WHERE kind != 'mosaic'").fetchall()
-    by_name = defaultdict(list)
-    for scene_id, source in scenes:
-        by_name[_parts(source)[-1]].append((scene_id, _parts(source)))
-    for source, visits in _visits(table).items():
-        if not any(visit.is_visited for visit in visits):
-            continue
-        parts = _parts(source) or ("",)
-        namesakes = by_name[parts[-1]]
-        found = [key for key, whole in namesakes if len(namesakes) == 1 or whole[-len(parts) :] == parts]
-        if len(found) != 1:
-            cause = f"its trees lie in {source}, which matches {len(found)} of the dataset's scenes"
-            remedy = "Add that scene with `pwd-data tile`, or give its full path in the source column."
-            taken.problems.append(InputError(table.path, cause, remedy))
-            continue
+    by_source, finder = _visits(table), SceneFinder(dataset, table.path)
+    if not any(visit.is_visited for visits in by_source.values() for visit in visits):
+        log.warning("No row of %s is marked confirmed or rejected.", table.path)
+    for source, visits in by_source.items():
         visited = [visit.label for visit in visits if visit.is_visited]
         unvisited = boxes.as_boxes([visit.label.box for visit in visits if not visit.is_visited])
-        put_chips(dataset, found[0], visited, unvisited, table.path, taken)
-
-
-def _parts(path: str) -> tuple[str, ...]:
-    # The list may come from another system; a Windows path takes either kind of slash.
-    return tuple(part.casefold() for part in PureWindowsPath(path).parts)
+        try:
+            scene_id = finder.find(source, np.array([visit.position for visit in visits]))
+        except InputError as error:
+            taken.problems += [error] if visited else []
+        else:
+            put_chips(dataset, scene_id, visited, unvisited, table.path, taken)
 
 
 def _visits(table: Table) -> dict[str, list[Visit]]:
@@ -101,21 +100,31 @@ def _visits(table: Table) -> dict[str, list[Visit]]:
         # A spreadsheet may keep the apostrophe that marks a cell as text.
         return [""] * len(table.rows) if column is None else [cell.removeprefix("'") for cell in table.texts(column)]
 
-    outlines = np.transpose([table.numbers(table.find([name]) or 0) for name in _BOX]).reshape(-1, 4)
-    columns = map(texts, (_STATUS, ("source",), ("class",), ("stage",)))
-    visits = defaultdict(list)
-    for line, box, status, source, name, stage in zip(table.lines, outlines.tolist(), *columns, strict=True):
-        verdict = name_key(status)
-        if verdict not in (*_CONFIRMED, *_REJECTED, *_NOT_VISITED):
-            cause = f'line {line} has the status "{status}"'
-            raise InputError(table.path, cause, "Write confirmed or rejected, or leave it empty.")
-        is_visited = verdict not in _NOT_VISITED
-        if box[0] < box[2] and box[1] < box[3] and (name or verdict not in _CONFIRMED):
-            label = (
-                Label(name, tuple(box), (), stage_of(stage)) if verdict in _CONFIRMED else Label(REJECTED, tuple(box))
-            )
-            visits[source].append(Visit(label, is_visited))
-        elif is_visited:
-            cause = f"line {line} lacks its class or its pixel box"
-            raise InputError(table.path, cause, "Keep those columns as `pwd-models predict` wrote them.")
-    return visits
+    def numbers(*names: str) -> Iterator[tuple[float, ...]]:
+        found = (table.find([name]) for name in names)
+        return zip(*([np.nan] * len(table.rows) if at is None else table.numbers(at) for at in found), strict=True)
+
+    columns = (
+        numbers(*_BOX),
+        numbers("longitude", "latitude"),
+        *map(texts, (_STATUS, ("source",), ("class",), ("stage",))),
+    )
+    visits, faults = defaultdict(list), defaultdict(list)
+    for line, box, position, status, source, name, stage in zip(table.lines, *columns, strict=True):
+        verdict, has_box = name_key(status), box[0] < box[2] and box[1] < box[3]
+        if verdict in _NOT_VISITED:
+            visits[source] += [Visit(Label(name, box), position, False)] if has_box else []
+        elif verdict not in (*_CONFIRMED, *_REJECTED):
+            faults[_STATUS_REMEDY].append(f'line {line} has the status "{status}"')
+        elif not has_box or (verdict in _CONFIRMED and not name):
+            faults[_BOX_REMEDY].append(f"line {line} lacks its class or its pixel box")
+        elif verdict in _REJECTED:
+            visits[source].append(Visit(Label(REJECTED, box), position, True))
+        elif len({stage_of(name), stage_of(stage)} - {None}) > 1:
+            faults[_STAGE_REMEDY].append(f'line {line} has the class "{name}" and the stage "{stage}"')
+        else:
+            visits[source].append(Visit(Label(name, box, (), stage_of(stage)), position, True))
+    if causes := [cause for each in faults.values() for cause in each]:
+        more = [f"{len(causes) - _FAULTS_SHOWN} more"] if len(causes) > _FAULTS_SHOWN else []
+        raise InputError(table.path, "; ".join(causes[:_FAULTS_SHOWN] + more), " ".join(faults))
+    return {source: each for source, each in visits.items() if each}

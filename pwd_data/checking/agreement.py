@@ -18,7 +18,7 @@ _SAME_TREE_IOU = 0.5
 _PARALLAX = 0.02 * np.array([-1, -1, 1, 1])  # widens a box, in shares of an image's sides
 _IMAGES = """SELECT i.id, s.id, i.file, coalesce(d.file, s.label_file), i.width, i.height, x, y, x + window_width,
     y + window_height FROM images i JOIN scenes s ON s.id = scene_id LEFT JOIN drawings d ON d.image_id = i.id
-    WHERE checked"""
+    WHERE checked AND i.id NOT IN (SELECT image_id FROM chips)"""
 
 
 class _Image(NamedTuple):

@@ -1,7 +1,9 @@
 """Finding the images to add, each with its labels and the split that it already has."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from pwd_data.errors import InputError
@@ -22,8 +24,10 @@ def find_inputs(sources: Sequence[Path], options: LabelOptions, skip: Path | Non
     """The images that `sources` mean, by absolute path and in natural order.
 
     A source is an image, a folder, a label file or a data.yaml. `skip` is the dataset being built.
-    Raises InputError only if `options.area` cannot be used, since all images depend on it.
+    Raises InputError only if `options.area` cannot be used or `options.labels` are missing: all images depend on them.
     """
+    for path in filterfalse(os.path.exists, options.labels):
+        raise InputError(path, "there is no such file or folder", "Check the path given to --labels.")
     found = Sources(Folders(), absolute(skip) if skip else None)
     found.add_sources(sources)
     found.add_labels(options.labels)

@@ -94,6 +94,8 @@ def _images_of_single(claims: Claims, file: Path, origin: Origin, drawing: Drawi
         called = [image for image in called if image.parent in homes]
     if origin is Origin.OPTION:
         only = list(sources.images) if len(sources.images) == len(claims.options.labels) == 1 else []
+        if only and not (recorded or called):
+            log.warning("%s does not name %s, but is taken for its labels as you gave it.", file.name, only[0].name)
         return recorded or called or only
     # The recorded name may be stale, so it never counts against a file or an image with the right stem.
     return [

@@ -1,9 +1,11 @@
 """Giving a split to every image that has none, and moving no other."""
 
+import logging
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pwd_data.annotation.drawings import apply_drawings
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.arrays import SPLIT_CODES, Tables
 from pwd_data.splitting.balance import SET_ASIDE, TEST, TRAIN, UNASSIGNED, VAL, Balance
@@ -14,6 +16,8 @@ from pwd_data.splitting.layout import Layout
 
 DEFAULT_RATIOS = (0.8, 0.1, 0.1)
 _FEW_IMAGES = 300  # with so few, one block decides much, and trying several times is cheap
+
+log = logging.getLogger(__name__)
 
 
 def assign_splits(dataset: Dataset, wishes: Mapping[str, str] | None = None) -> None:
@@ -43,10 +47,17 @@ def reassign(
         wished = np.array([SPLIT_CODES.index(wishes.get(files[image_id])) for image_id in ground.ids.tolist()])
     after = _assign(before, wished, layout, balance, np.random.default_rng(dataset.setting("seed", 0)))
     # A model chose the trees that a crew visited, so scoring on them would flatter it.
-    after[np.isin(ground.ids, db.execute("SELECT image_id FROM chips").fetchall()) & (after != TRAIN)] = SET_ASIDE
+    chips = dict(db.execute("SELECT image_id, scene_id FROM chips JOIN images ON id = image_id"))
+    is_chip = np.isin(ground.ids, list(chips))
+    after[is_chip & (after != TRAIN)] = SET_ASIDE
     moved = after != stored
     changes = zip((SPLIT_CODES[split] for split in after[moved].tolist()), ground.ids[moved].tolist(), strict=True)
     db.executemany("UPDATE images SET split = ? WHERE id = ?", changes)
+    if aside := int((is_chip & moved & (after != TRAIN)).sum()):
+        log.info("Visited trees that lie on val's or test's ground, and are not used: %d.", aside)
+    turned = ground.ids[is_chip & ((after == TRAIN) != (stored == TRAIN))]
+    for scene_id in sorted({chips[key] for key in turned.tolist()}):
+        apply_drawings(dataset, scene_id)
     return int(moved.sum())
 
 

@@ -23,6 +23,7 @@ from pwd_data.windows import Window, check_tiling, tile_origins, tile_windows
 MIN_OVERLAP = 16
 MAX_TILES = 1_000_000  # of one scene
 # Training varies the scale by more than this, so resampling would only blur.
+_PIXELS_ONLY = "Map formats such as .kml cannot hold its trees; .csv, .xlsx and .html give their pixel boxes."
 _SAME_GSD_RATIO = 1.1
 
 log = logging.getLogger(__name__)
@@ -99,18 +100,18 @@ def _plan(path: Path, options: ScanOptions, poses: PoseReader) -> Plan:
     if not options.bands and alike and alike[0].reason == "--bands" and alike[0].bands != scene.rendering.bands:
         scene = open_scene(path, alike[0].bands)
     placement: Placement | None = None
-    why = "it has no position", "Give a --pos table, or write .csv or .xlsx for pixel boxes."
+    why = "it has no position", f"Give a --pos table. {_PIXELS_ONLY}"
     if (georeference := scene.frame.georeference) and georeference.crs:
         placement = MapPlacement(georeference)
     elif georeference:
-        why = "its coordinates have no CRS", "Assign one in a GIS, or write .csv or .xlsx for pixel boxes."
+        why = "its coordinates have no CRS", f"Assign one in a GIS. {_PIXELS_ONLY}"
     elif pose := poses.read(path, scene.frame):
         pose, terrain = _over_terrain(path, pose, options)
         scene.source_pixel_m = (pose.gsd, pose.gsd) if pose.gsd else None
         if pose.missing:
             why = f"it has a position but no {pose.missing[0]}", REMEDIES[pose.missing[0]]
         if pose.sees_horizon:
-            why = "it looks too near the horizon to be placed", "Leave it out, or write .csv or .xlsx for pixel boxes."
+            why = "it looks too near the horizon to be placed", f"Leave it out. {_PIXELS_ONLY}"
         elif pose.gsd:  # a missing heading may still come from its neighbours
             placement = PhotoPlacement(pose, terrain or Terrain.flat(pose))
     if scene.source_pixel_m is None and options.source_gsd:

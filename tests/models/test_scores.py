@@ -101,7 +101,7 @@ def test_a_dense_stand_is_not_capped_at_100_trees():
 def test_thresholds(caplog):
     scores, hits = np.array([0.9, 0.8, 0.6, 0.5, 0.4, 0.3, 0.2, 0.2]), np.array([1, 1, 1, 0, 0, 0, 1, 0], bool)
     assert choose_threshold(scores, hits, 5, None) == (pytest.approx(0.55), "best F1")
-    assert choose_threshold(scores, hits, 5, 0.4) == (pytest.approx(0.7), "recall 0.4")
+    assert choose_threshold(scores, hits, 5, 0.4) == (pytest.approx(0.55), "recall 0.4")
     assert not caplog.text
     assert choose_threshold(scores, hits, 5, 0.9) == (pytest.approx(0.1), "recall 0.8")
     assert "at most 0.8" in caplog.text

@@ -59,7 +59,9 @@ def test(*arguments: str) -> None:
     run("ruff", "check")
     run("ruff", "format", "--check")
     run("mypy")
-    run("pytest", *arguments)
+    # A process for each core does more than PyTorch's own threads do on such small networks.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    run("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *arguments)
 
 
 if __name__ == "__main__":

@@ -31,13 +31,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path, help="a folder made by pwd-data")
     parser.add_argument("--images", type=int, default=3)
-    parser.add_argument("--epochs", type=float, default=25)
+    parser.add_argument("--epochs", type=float, default=100)
     parser.add_argument("--models", nargs="+", default=get_args(Model), choices=get_args(Model))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         dataset = few_images(arguments.dataset, arguments.images, Path(scratch))
         for model in arguments.models:
-            options = TrainOptions(model, epochs=arguments.epochs, crop=96, batch=8)
+            options = TrainOptions(model, epochs=arguments.epochs)
             result = train(dataset, options, Path(scratch) / model)
             print(f"{model}: mAP50 {result.map50:.3f} on its own images after {result.steps} steps", flush=True)
 

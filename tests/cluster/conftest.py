@@ -6,7 +6,7 @@ import pytest
 WORKERS = 2
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def dask_client(tmp_path_factory):
     """A client of a real cluster on 127.0.0.1: two worker processes, each replaced if it dies."""
     distributed = pytest.importorskip("distributed")

@@ -60,8 +60,9 @@ def match_features(first: Features, second: Features, side: int) -> Match | None
     # Hilltops and valleys miss the similarity by more, but still lie on their epipolar lines.
     own, theirs = first.pixels[rows], second.pixels[best[rows]]
     near = np.linalg.norm(own @ similarity[:, :2].T + similarity[:, 2] - theirs, axis=1) < _RELIEF_SHARE * side
-    _, on_line = cv2.findFundamentalMat(own[near], theirs[near], cv2.FM_RANSAC, _LINE_SHARE * side)
-    has_lines = on_line is not None and on_line.sum() >= agree.sum() / 2
+    lines, on_line = cv2.findFundamentalMat(own[near], theirs[near], cv2.FM_RANSAC, _LINE_SHARE * side)
+    # When OpenCV finds no lines, the mask that it returns is uninitialised memory.
+    has_lines = lines is not None and on_line.sum() >= agree.sum() / 2
     rows = rows[near][on_line.ravel() > 0] if has_lines else rows[agree.ravel() > 0]
     return Match(rows, best[rows], similarity)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pwd_data.imagery import read_frame
+from pwd_data.imagery.matching import Features, match_features
 from pwd_data.imagery.pose import PoseReader
 
 
@@ -62,3 +63,10 @@ def test_footprints_follow_the_pictures_where_the_tags_are_half_turned(kit, tmp_
     for pose, row in zip(poses.values(), flight.rows, strict=True):
         bearing = kit.earth.inv(*pose.to_lonlat((300, 200)), *pose.to_lonlat((300, 0)))[0]
         assert abs((bearing - row[4] + 180) % 360 - 180) < 0.1
+
+
+def test_the_mask_of_a_failed_epipolar_fit_is_not_used(monkeypatch):
+    random = np.random.default_rng(0)
+    first = Features(random.uniform(0, 400, (20, 2)), random.integers(256, size=(20, 128), dtype=np.uint8))
+    monkeypatch.setattr("cv2.findFundamentalMat", lambda *_: (None, np.tile(np.uint8([[77], [0]]), (10, 1))))
+    assert len(match_features(first, first._replace(pixels=first.pixels + 30), 600).first) == 20

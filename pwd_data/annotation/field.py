@@ -109,7 +109,8 @@ def _visits(table: Table) -> dict[str, list[Visit]]:
         numbers("longitude", "latitude"),
         *map(texts, (_STATUS, ("source",), ("class",), ("stage",))),
     )
-    visits, faults = defaultdict(list), defaultdict(list)
+    visits: dict[str, list[Visit]] = defaultdict(list)
+    faults = defaultdict(list)
     for line, box, position, status, source, name, stage in zip(table.lines, *columns, strict=True):
         verdict, has_box = name_key(status), box[0] < box[2] and box[1] < box[3]
         if verdict in _NOT_VISITED:

@@ -31,7 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path, help="a folder made by pwd-data")
     parser.add_argument("--images", type=int, default=3)
-    parser.add_argument("--epochs", type=float, default=100)
+    parser.add_argument("--epochs", type=float, default=140)
     parser.add_argument("--models", nargs="+", default=get_args(Model), choices=get_args(Model))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -75,11 +75,7 @@ def choose(
         anchor_sizes=_anchor_sizes(options, samples, scale) if spw_fen else (),
     )
     tile = _round_up(imagery.tile_size * scale)
-    # SPW-FEN builds every level on stride 32. In a small crop all of that level lies at the border, and what the
-    # network learns there fails on whole tiles.
-    least_crop = 256 if gpu or spw_fen else 128
-    crop = min(tile, _round_up(max(least_crop, 2 * imagery.crown_sizes["p95"] * scale)))
-    recipe = _paper_recipe(spw_fen, tile, gpu) if paper else _default_recipe(samples, crop, tile, gpu)
+    recipe = _paper_recipe(spw_fen, tile, gpu) if paper else _default_recipe(samples, imagery, scale, tile, gpu)
     if spw_fen and not paper:  # Its towers have no normalisation to steady them.
         recipe = replace(recipe, learning_rate=1e-3)
     if options.epochs or options.minutes:
@@ -140,7 +136,8 @@ def _are_round(samples: list[Sample]) -> bool:
     return bool(abs(np.log(height / width).mean()) < _MAX_MEAN_STRETCH)
 
 
-def _default_recipe(samples: list[Sample], crop: int, tile: int, gpu: bool) -> Recipe:
+def _default_recipe(samples: list[Sample], imagery: Imagery, scale: float, tile: int, gpu: bool) -> Recipe:
+    crop = min(tile, _round_up(max(256 if gpu else 128, 2 * imagery.crown_sizes["p95"] * scale)))
     boxes = sum(len(sample.boxes) for sample in samples)
     minutes = int(np.clip(round(boxes / _BOXES_PER_MINUTE), *_MINUTES))
     batch = 32 if gpu else int(np.clip(round(12 * (128 / crop) ** 2), 4, 12))

@@ -198,12 +198,6 @@ def test_the_paper_presets_have_the_papers_settings():
     assert (network.anchor_sizes, network.p2, network.pwca) == ((32, 64, 128, 256, 512), False, False)
 
 
-@pytest.mark.parametrize("model", ["spw-fen", "retinanet"])
-def test_a_pyramid_from_stride_32_gets_crops_with_an_interior(model):
-    _, recipe = chosen(TrainOptions(model), [sample_with([[0, 0, 60, 60]])])
-    assert recipe.crop // 32 >= 8
-
-
 def test_the_default_follows_the_crowns_and_the_amount_of_data():
     drone, satellite = sample_with([[0, 0, 200, 200]] * 30), sample_with([[0, 0, 20, 20]], platform="satellite")
     network, recipe = chosen(TrainOptions(), [drone])

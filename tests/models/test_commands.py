@@ -72,9 +72,13 @@ def test_evaluate_agrees_with_training_and_needs_no_label_text(workspace, pwd_mo
 
 
 def test_the_threshold_is_chosen_on_val_and_stored(workspace, pwd_models, trained):
+    settings = Run.open().folder / "settings.json"
+    settings.write_text(json.dumps(json.loads(settings.read_bytes()) | {"threshold": 0.99}))
+    assert Run.open().threshold == 0.99
+    # The best F1 already finds more than a tenth of the trees, and asking for recall never finds fewer.
     on_test = pwd_models("evaluate", "--split", "test", "--recall", "0.1", "--json").json
     assert on_test["threshold_rule"] == "recall 0.1 on val"
-    assert Run.open().threshold == on_test["threshold"] > trained.threshold
+    assert Run.open().threshold == on_test["threshold"] == pytest.approx(trained.threshold)
     assert pwd_models("evaluate", "--json").json["recall"] >= 0.1
     assert pwd_models("evaluate", "--best-f1", "--json").json["threshold"] == pytest.approx(trained.threshold)
     pwd_models("evaluate", "--recall", "90", code=2)

@@ -8,8 +8,8 @@ import numpy as np
 
 from pwd_data.dataset import Dataset
 from pwd_data.errors import InputError
+from pwd_data.imagery.camera import metres_per_degree
 
-_METRES_A_DEGREE = 111_000
 _LEEWAY_M = 50
 
 
@@ -54,7 +54,7 @@ class SceneFinder:
             return True
         corners = np.frombuffer(b"".join(row[0] for row in rows), "<f8").reshape(-1, 2)
         degrees = np.maximum(corners.min(axis=0) - positions, positions - corners.max(axis=0))
-        metres = (degrees * (np.cos(np.radians(corners[0, 1])), 1)).max(axis=1) * _METRES_A_DEGREE
+        metres = (degrees * metres_per_degree(corners[0, 1])).max(axis=1)
         return bool(np.median(metres) <= _LEEWAY_M + rows[0][1])
 
 

@@ -20,7 +20,7 @@ from pwd_data.annotation.offering import CHECKED_FLAG, queued
 from pwd_data.annotation.taking import Taken, take_in
 from pwd_data.counting import Stats
 from pwd_data.dataset import Dataset, Sample
-from pwd_data.errors import InputError, MissingExtraError, PwdError, UsageError
+from pwd_data.errors import InputError, MissingExtraError, PwdError, UsageError, log_problems
 from pwd_data.formats import LabelOptions
 from pwd_data.stages import REJECTED, STAGES
 
@@ -63,6 +63,7 @@ def annotate(dataset: Path | str = "dataset", *, count: int = 50) -> AnnotateRes
                 _run(program, desk, labels, len(samples), taken)
             with Dataset.edit(root) as store:
                 saved = _take_desk(store, taken)
+                log_problems(taken.problems)
                 return AnnotateResult(len(samples), saved, len(queued(store)), taken.problems, counting.count(store))
     except Timeout:
         raise PwdError(f"labelme is already open on {root}. Close it first.") from None

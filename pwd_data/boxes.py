@@ -25,6 +25,11 @@ def centres(boxes: np.ndarray) -> np.ndarray:
     return (boxes[..., :2] + boxes[..., 2:]) / 2
 
 
+def corners(boxes: ArrayLike) -> np.ndarray:
+    """(n, 4, 2), clockwise from the top left."""
+    return as_boxes(boxes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+
 def clip(boxes: np.ndarray, bounds: ArrayLike) -> np.ndarray:
     """The part of each box inside `bounds`, itself a box or an array of boxes that broadcasts."""
     bounds = np.asarray(bounds)
@@ -38,8 +43,13 @@ def shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(n, m): intersection over union."""
-    shared = shared_areas(first, second)
-    return shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, 1e-12)
+    return paired_iou(first[:, None], second[None])
+
+
+def paired_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union of each box with the one in its place in the other array."""
+    shared = areas(clip(first, second))
+    return shared / np.maximum(areas(first) + areas(second) - shared, 1e-12)
 
 
 def size_classes(box_areas: np.ndarray) -> np.ndarray:

@@ -11,12 +11,11 @@ from tempfile import TemporaryDirectory
 
 from distributed import Client, KilledWorker
 
-from pwd_data.errors import PwdError, UsageError
+from pwd_data.errors import DISTRIBUTION, PwdError, UsageError
 from pwd_data.workers import Pool
 
 CONNECT_SECONDS = 10.0
-_PACKAGE = "pine-wilt-toolkit"
-_VERSION = version(_PACKAGE)
+_VERSION = version(DISTRIBUTION)
 _SHARE = "Put it in a folder that every machine mounts under the same path."
 _AGAIN = "then run this command again; finished work is not repeated."
 
@@ -85,7 +84,7 @@ def _client(address: str) -> Client:
 
 def _check_versions(client: Client, address: str) -> None:
     """Another version could cut other pixels without any error."""
-    for worker, theirs in client.run(version, _PACKAGE, on_error="return").items():
+    for worker, theirs in client.run(version, DISTRIBUTION, on_error="return").items():
         if theirs != _VERSION:
             cause = f"has a worker, {worker}, without version {_VERSION} of the toolkit"
             raise ClusterError(address, cause, "Install the same version on every machine and restart the workers.")

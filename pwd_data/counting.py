@@ -15,6 +15,7 @@ from pwd_data.stages import STAGES
 
 NO_STAGE = "unknown"
 _FEW_TREES = 10
+_UNUSED_VISITS = "SELECT count(*) FROM chips JOIN images ON id = image_id WHERE checked AND split = 'border'"
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,9 @@ class Stats:
     boxes: int
     unchecked: int
     between_splits: int
+    unused_visits: int  # trees that a crew visited on val's or test's ground
     without_text: int
+    unfinished: bool  # a `tile` or `convert` was stopped, or is still at work
     class_names: list[str]
     splits: dict[str, SplitCounts]
     crown_widths_m: dict[str, CrownWidths]  # by size class
@@ -65,6 +68,7 @@ class Stats:
 def stats(dataset: Path | str = "dataset") -> Stats:
     """Count a dataset's images and boxes by split, class, stage, COCO size and platform."""
     with Dataset.open(dataset) as store:
+        store.warn_if_unfinished()
         return count(store)
 
 
@@ -73,6 +77,7 @@ def count(dataset: Dataset) -> Stats:
         tables, class_names = Tables(dataset), dataset.class_names()
         (scenes,) = dataset.db.execute("SELECT count(*) FROM scenes WHERE kind != 'mosaic'").fetchone()
         labels = account_for_all(dataset, tables)
+        (unused_visits,) = dataset.db.execute(_UNUSED_VISITS).fetchone()
     images, sides = tables.images, boxes.sides(tables.boxes["box"])
     sizes = boxes.size_classes(sides[:, 0] * sides[:, 1])
     splits = {name: _count_split(tables, tables.in_split(name), sizes, class_names) for name in SPLITS}
@@ -85,7 +90,9 @@ def count(dataset: Dataset) -> Stats:
         images=int(tables.listed.sum()),
         boxes=sum(split.boxes for split in splits.values()),
         unchecked=int((~images["checked"]).sum()),
-        between_splits=int((images["checked"] & (images["split"] == SPLIT_CODES.index(BORDER))).sum()),
+        between_splits=int((images["checked"] & (images["split"] == SPLIT_CODES.index(BORDER))).sum()) - unused_visits,
+        unused_visits=unused_visits,
+        unfinished=dataset.is_unfinished,
         without_text=int((tables.listed & ~images["captioned"]).sum()),
         class_names=class_names,
         splits=splits,

@@ -1,9 +1,14 @@
 """Every error that a user can cause, under one base class."""
 
+import logging
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 DISTRIBUTION = "pine-wilt-toolkit"
+_MOST_PROBLEMS_SHOWN = 30
+
+log = logging.getLogger(__name__)
 
 
 class PwdError(Exception):
@@ -23,7 +28,8 @@ class InputError(PwdError):
         self.path, self.cause, self.remedy = Path(path), cause, remedy
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.cause.rstrip('.')}. {self.remedy}"
+        # A path may hold bytes that are no text, which a log file would refuse.
+        return f"{self.path}: {self.cause.rstrip('.')}. {self.remedy}".encode(errors="backslashreplace").decode()
 
 
 class MissingExtraError(PwdError):
@@ -37,3 +43,11 @@ class MissingExtraError(PwdError):
         # This environment's pip finds the toolkit installed, wherever it came from, and adds only the extra.
         python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
         return f'This needs {self.module}. Install it with: {python} -m pip install "{DISTRIBUTION}[{self.extra}]"'
+
+
+def log_problems(problems: Sequence[InputError]) -> None:
+    """Name the inputs that a command went on without, so that a script that ignores its `problems` still shows them."""
+    for problem in problems[:_MOST_PROBLEMS_SHOWN]:
+        log.error("%s", problem)
+    if len(problems) > _MOST_PROBLEMS_SHOWN:
+        log.error("... and %d more; --json lists them all.", len(problems) - _MOST_PROBLEMS_SHOWN)

@@ -85,11 +85,14 @@ class Table:
         return "."
 
 
-def read_table(path: Path, wanted: Sequence[Mapping[str, Sequence[str]]], encoding: str | None = None) -> Table:
+def read_table(
+    path: Path, wanted: Sequence[Mapping[str, Sequence[str]]], encoding: str | None = None, option: str = "--encoding"
+) -> Table:
     """Read a .csv, .txt or .xlsx file from the row that holds its header.
 
     `wanted` lists the sets of columns that would do, each column with the names that it may have:
     `[{"longitude": LONGITUDE, "latitude": LATITUDE}]`. Raises NoHeaderError if no row has one of the sets.
+    `option` is the one that gives `encoding`.
     """
     choices = [[{header_key(name) for name in names} for names in choice.values()] for choice in wanted]
 
@@ -102,7 +105,7 @@ def read_table(path: Path, wanted: Sequence[Mapping[str, Sequence[str]]], encodi
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         tables = _excel_tables(path, is_header)
     else:
-        tables = _text_tables(path, encoding, is_header)
+        tables = _text_tables(path, read_text(path, encoding, MAX_TABLE_BYTES, option), is_header)
     if not tables:
         names = "; or ".join(" and ".join(choice) for choice in wanted)
         raise NoHeaderError(path, "no header row names the columns that are needed", f"Name them {names}.")
@@ -154,8 +157,7 @@ def _is_remark(cells: list[str]) -> bool:
     return not any(cells[1:]) and not re.fullmatch(r"[\w.,+-]*\d[\w.,+-]*", first, re.ASCII)
 
 
-def _text_tables(path: Path, encoding: str | None, is_header: Callable[[list[str]], bool]) -> list[Table]:
-    text = read_text(path, encoding, MAX_TABLE_BYTES)
+def _text_tables(path: Path, text: str, is_header: Callable[[list[str]], bool]) -> list[Table]:
     try:
         # The right delimiter is the one that makes a header appear.
         for delimiter in ",;\t|， ":

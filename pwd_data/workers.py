@@ -2,13 +2,14 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from pwd_data.errors import MissingExtraError
+from pwd_data.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -57,6 +58,12 @@ def pool(cluster: str | None = None, reads: Iterable[Path] = (), writes: Path | 
         raise MissingExtraError("cluster", "Dask distributed") from error
     with connect(cluster, reads, writes) as workers:
         yield workers
+
+
+def in_threads(work: Callable[[T], R], pieces: Collection[T], description: str) -> Iterator[R]:
+    """The result of each piece in turn, from this machine's threads, under a progress bar."""
+    with pool() as threads:
+        yield from track(in_order(threads.executor, work, pieces), description, len(pieces))
 
 
 def in_order(executor: Executor, work: Callable[[T], R], pieces: Iterable[T], ahead: int = 32) -> Iterator[R]:

@@ -46,12 +46,14 @@ class Ablation:
 def ablate(
     dataset: Path | str = "dataset",
     options: TrainOptions | None = None,
-    folder: Path | str | None = None,
+    run: Path | str | None = None,
+    *,
     rows: Sequence[int] | None = None,
 ) -> Ablation:
-    """Train and score each of the table's ``rows`` (default: all) with the same budget, seed and recipe.
+    """Train and score each of the table's `rows` (default: all) with the same budget, seed and recipe.
 
-    Given the ``folder`` of an earlier call, it keeps the finished rows and resumes the one that was stopped.
+    `run` is the folder that gets a run for each row. Given that of an earlier call, it keeps the finished rows
+    and resumes the one that was stopped.
     """
     if Team.launched().size > 1:
         raise UsageError("ablate does not run under torchrun. Give each GPU some --rows, with --device cuda:N.")
@@ -63,20 +65,20 @@ def ablate(
     with Dataset.open(dataset) as store:
         if not any(len(sample.boxes) for sample in store.iter_samples("val")):
             raise InputError(dataset, "val has no labelled tree to compare the rows on", "Add labelled scenes.")
-    folder = new_folder(f"ablation-{options.family}") if folder is None else Path(folder)
+    folder = new_folder(f"ablation-{options.family}") if run is None else Path(run)
     all_switches = SCPA_SWITCHES if options.family == "scpa-net" else SPW_SWITCHES
     results = []
     for number in numbers:
         on = table[number - 1].split()
         log.info("Row %d: %s", number, ", ".join(on) or "baseline")
         row_options = replace(options, **{name: name in on for name in all_switches})  # type: ignore[arg-type]
-        run = folder / "-".join([str(number), *(on or ["baseline"])])
-        if not (run / SETTINGS).is_file():
-            trained = train(dataset, row_options, run)
-        elif TrainOptions(**Run.open(run).training["options"]) == row_options:
-            trained = resume(dataset, run)
+        own = folder / "-".join([str(number), *(on or ["baseline"])])
+        if not (own / SETTINGS).is_file():
+            trained = train(dataset, row_options, own)
+        elif TrainOptions(**Run.open(own).training["options"]) == row_options:
+            trained = resume(dataset, own)
         else:
-            raise InputError(run, "it was trained with other options", "Repeat them, or name a new folder with --run.")
-        scores = evaluate(dataset, run, device=options.device)
+            raise InputError(own, "it was trained with other options", "Repeat them, or name a new folder with --run.")
+        scores = evaluate(dataset, own, device=options.device)
         results.append(AblationRow(number, on, trained.steps, trained.minutes, scores))
     return Ablation(options.family, folder, results)

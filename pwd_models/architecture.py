@@ -13,7 +13,7 @@ class Architecture:
     family: Literal["scpa-net", "spw-fen"]
     classes: int
     backbone: str
-    """A YOLOv10 scale such as ``yolov10n`` (SCPA-Net only), or the name of a timm model."""
+    """A YOLOv10 scale such as `yolov10n` (SCPA-Net only), or the name of a timm model."""
     width: int = 64
     """Channels of the neck on a timm backbone."""
     scale: float = 1.0

@@ -9,7 +9,7 @@ from pwd_models.pixels import as_float, mean_colour, prepare, rescale
 
 
 class Detector(nn.Module):
-    """Images in, a box and class scores for every cell out. ``suppression.suppress`` turns those into trees."""
+    """Images in, a box and class scores for every cell out. `suppression.suppress` turns those into trees."""
 
     def __init__(self, network: Network, architecture: Architecture) -> None:
         super().__init__()
@@ -19,7 +19,7 @@ class Detector(nn.Module):
     def forward(self, images: Tensor, text: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Detect in uint8 RGB images (B, H, W, 3) of about the size that the network was trained on.
 
-        Returns fp32 boxes (B, N, 4), as xyxy in the input's pixels, and scores (B, N, classes). ``text`` is for
+        Returns fp32 boxes (B, N, 4), as xyxy in the input's pixels, and scores (B, N, classes). `text` is for
         scoring with oracle text only.
         """
         x = rescale(as_float(images), self.architecture.scale).contiguous()

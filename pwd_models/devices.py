@@ -7,7 +7,7 @@ from pwd_data.errors import UsageError
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """``auto`` is the first CUDA GPU if there is one, else the CPU."""
+    """`auto` is the first CUDA GPU if there is one, else the CPU."""
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     known = ["cpu", *["cuda"][:gpus], *(f"cuda:{index}" for index in range(gpus))]
     if name == "auto":

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pwd_data.errors import InputError, UsageError
+from pwd_data.errors import DISTRIBUTION, InputError, UsageError
 from pwd_data.staging import stage
 from pwd_models.run import Run
 from pwd_models.runtimes import Dense, OnnxRuntime, OpenVinoRuntime, TorchRuntime, has_bf16, import_openvino
@@ -31,15 +31,15 @@ class ExportResult:
     """The largest difference from PyTorch, over the highest-scoring cells of the test tiles."""
     score_difference: float
     precision: str
-    """``bf16`` if this processor has it and the boxes stay exact in it, else ``f32``."""
+    """`bf16` if this processor has it and the boxes stay exact in it, else `f32`."""
 
 
 def export(
-    run: Path | str | None = None, to: str = "onnx", output: Path | str | None = None, overwrite: bool = False
+    run: Path | str | None = None, to: str = "onnx", output: Path | str | None = None, *, overwrite: bool = False
 ) -> ExportResult:
-    """Write the best weights of ``run`` as ``onnx`` or ``openvino``, with a JSON file of what using them needs.
+    """Write the best weights of `run` as `onnx` or `openvino`, with a JSON file of what using them needs.
 
-    By default the files go to ``exports/`` in the run folder, where ``predict`` finds them. Files that are up to
+    By default the files go to `exports/` in the run folder, where `predict` finds them. Files that are up to
     date are left as they are. Raises InputError, and writes nothing, if the model does not give PyTorch's results.
     """
     if to not in SUFFIXES:
@@ -69,7 +69,7 @@ def kept_export(run: Run, to: str) -> ExportResult | None:
 
 def digest_of(run: Run) -> str:
     """Stands for what the run's network computes."""
-    digest = hashlib.sha256(repr((version("pine-wilt-toolkit"), run.architecture, run.imagery.tile_size)).encode())
+    digest = hashlib.sha256(repr((version(DISTRIBUTION), run.architecture, run.imagery.tile_size)).encode())
     if run.best_weights.is_file():  # else loading the run says what to do
         digest.update(run.best_weights.read_bytes())
     return digest.hexdigest()

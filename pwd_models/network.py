@@ -46,13 +46,13 @@ class Outputs(NamedTuple):
 
 
 class Network(nn.Module, ABC):
-    """A dense detector on normalised (B, 3, H, W) images whose sides are multiples of ``stride``."""
+    """A dense detector on normalised (B, 3, H, W) images whose sides are multiples of `stride`."""
 
     stride: int
 
     @abstractmethod
     def forward(self, images: Tensor, text: Tensor | None = None, *, oracle: bool = False) -> Outputs:
-        """Run the network. ``text`` is one vector per image; it steers the detector only with ``oracle``."""
+        """Run the network. `text` is one vector per image; it steers the detector only with `oracle`."""
 
     @abstractmethod
     def decode(self, outputs: Outputs) -> tuple[Tensor, Tensor]:
@@ -62,7 +62,7 @@ class Network(nn.Module, ABC):
     def detection_loss(self, outputs: Outputs, targets: Targets, *, static: bool = False) -> Tensor:
         """The loss of fp32 outputs, on a scale that does not depend on the batch size.
 
-        ``static`` gives the same loss without a shape that depends on a value, for a compiled step.
+        `static` gives the same loss without a shape that depends on a value, for a compiled step.
         """
 
     @abstractmethod

@@ -35,9 +35,9 @@ class TrainOptions:
     minutes: float | None = None
     """The budget in wall time, from start to finish."""
     backbone: str | None = None
-    """A timm model, or a YOLOv10 scale such as ``yolov10s``."""
+    """A timm model, or a YOLOv10 scale such as `yolov10s`."""
     weights: str | None = None
-    """A Hugging Face name, a file or an earlier run to start from; ``none`` for a random start."""
+    """A Hugging Face name, a file or an earlier run to start from; `none` for a random start."""
     scale: float | None = None
     crop: int | None = None
     batch: int | None = None

@@ -4,12 +4,12 @@ import logging
 import math
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pwd_data import workers
-from pwd_data.errors import InputError, UsageError
+from pwd_data.errors import InputError, UsageError, log_problems
 from pwd_data.files import as_paths
 from pwd_data.formats import LabelOptions
 from pwd_data.imagery import Rendering
@@ -21,7 +21,9 @@ from pwd_data.trees import (
     Survey,
     TreeMap,
     TreeScore,
+    check_outputs,
     claim_outputs,
+    files_of,
     find_trees,
     open_survey,
     read_compartments,
@@ -32,7 +34,9 @@ from pwd_data.trees import (
 from pwd_data.trees.listing import parse_crs
 from pwd_data.trees.views import area_m2
 from pwd_data.trees.writers import MAP_DRIVERS
+from pwd_models.exporting import digest_of
 from pwd_models.familiarity import announce, unlike_training
+from pwd_models.finished import Finished
 from pwd_models.run import SETTINGS, Imagery, Run
 from pwd_models.tile_detector import RUNTIMES, choose_detector
 
@@ -55,6 +59,8 @@ class Prediction:
     compartments: list[dict[str, Any]] | None
     score: TreeScore | None
     problems: list[InputError]
+    repeated: bool = False
+    """The outputs held this very list already, and were left as they are."""
 
 
 def default_overlap(imagery: Imagery) -> int:
@@ -73,9 +79,9 @@ def predict(
     gsd: float | None = None,
     source_gsd: float | None = None,
     pose: PoseOptions | None = None,
-    dem: Path | None = None,
+    dem: Path | str | None = None,
     crs: str | None = None,
-    compartments: Path | None = None,
+    compartments: Path | str | None = None,
     compartment_field: str | None = None,
     truth: LabelOptions | None = None,
     encoding: str | None = None,
@@ -83,14 +89,14 @@ def predict(
     overwrite: bool = False,
     cluster: str | None = None,
 ) -> Prediction:
-    """List each suspected tree of ``scenes``, files or folders, once, in every file of ``outputs``.
+    """List each suspected tree of `scenes`, files or folders, once, in every file of `outputs`.
 
-    ``run`` is by default the newest. The threshold, overlap, bands and ground resolution follow from it unless they
-    are given. With ``truth``, the list is scored against those labels. An image that cannot be used is logged and
-    returned among the ``problems``, and the others go on. ``cluster`` is the address of a Dask scheduler.
+    `run` is by default the newest. The threshold, overlap, bands and ground resolution follow from it unless they
+    are given. With `truth`, the list is scored against those labels. An image that cannot be used is logged and
+    returned among the `problems`, and the others go on. `cluster` is the address of a Dask scheduler.
 
     Finished work is kept in a hidden folder beside the first output until all is done, so that the same call goes
-    on where a stopped one ended.
+    on where a stopped one ended. Repeating a finished call changes nothing.
     """
     files, opened = list({path.resolve(): path for path in as_paths(outputs)}.values()), Run.open(run)
     threshold, imagery = opened.threshold if threshold is None else threshold, opened.imagery
@@ -107,8 +113,8 @@ def predict(
         renderings=[replace(Rendering(**each), bands=tuple(each["bands"])) for each in imagery.renderings],
         bands=bands,
         source_gsd=source_gsd,
-        pose=replace(pose, crs=pose.crs or crs, encoding=pose.encoding or encoding),
-        dem=dem,
+        pose=replace(pose, crs=pose.crs or crs),
+        dem=Path(dem) if dem else None,
     )
     _spare_inputs(files, [compartments, pose.pos, *([*truth.labels, truth.area] if truth else [])])
     classes = {
@@ -118,13 +124,18 @@ def predict(
     has_page = any(file.suffix.lower() == ".html" for file in files)
     sources = [path.resolve() for path in (opened.folder, *as_paths(scenes))]
     job = ascii((sources, threshold, options, crs, compartments, compartment_field))
-    with claim_outputs(files, compartments is not None, overwrite, job) as claim:
+    with claim_outputs(files, overwrite, job) as claim:
         # Everything that can be refused is read before the long work starts.
-        stands = read_compartments(compartments, compartment_field, crs, encoding) if compartments else None
+        stands = read_compartments(Path(compartments), compartment_field, crs, encoding) if compartments else None
         survey = _usable(open_survey(as_paths(scenes), options), needs_positions=maps == files)
         true_labels = read_truth(survey, _with_crown_size(truth, imagery)) if truth else None
-        announce(opened, survey, options, threshold)
+        inputs = digest_of(opened), job, classes, survey, stands, true_labels
+        finished = Finished(opened, files_of(files, stands is not None), inputs)
+        if not overwrite and (earlier := finished.recall()):
+            return _repeated(**earlier)
+        check_outputs(claim, files, survey, stands)
 
+        announce(opened, survey, options, threshold)
         shared = [opened.folder / SETTINGS, *(file for plan in survey.plans for file in plan.scene.files)]
         with workers.pool(cluster, reads=shared) as pool:
             detector = choose_detector(opened, threshold, runtime, sum(len(plan.windows) for plan in survey.plans))
@@ -138,23 +149,36 @@ def predict(
         if len(found.no_position) == len(found.views):  # an empty list would say that the forest is healthy
             files = [file for file in files if file not in maps and found.views]
         written = [path for file in files for path in write_trees(found, file, stands, claim=claim)]
-        if found.problems and found.views:
+
+        counts = stands.summarise(found.trees, found.surveyed) if stands else None
+        rows = None if counts is None else counts.astype(object).where(counts.notna(), None).to_dict("records")
+        result = Prediction(
+            trees=len(found.trees),
+            by_class={name: int((found.trees["class"] == name).sum()) for name in classes},
+            outputs=list(dict.fromkeys(written)),
+            scenes=len(found.views),
+            surveyed_km2=area_m2(found.surveyed) / 1e6 or None,
+            threshold=threshold,
+            runtime=detector.runtime,
+            unlike_training=unlike,
+            compartments=rows,
+            score=score_trees(found, true_labels) if true_labels else None,
+            problems=problems,
+        )
+        if not problems:
+            finished.keep(asdict(result))
+        elif found.problems and found.views:
             claim.keep = True
             log.info("Put those files right and run this again: %s keeps the work on the others.", claim.folder)
-    counts = stands.summarise(found.trees, found.surveyed) if stands else None
-    return Prediction(
-        trees=len(found.trees),
-        by_class={name: int((found.trees["class"] == name).sum()) for name in classes},
-        outputs=list(dict.fromkeys(written)),
-        scenes=len(found.views),
-        surveyed_km2=area_m2(found.surveyed) / 1e6 or None,
-        threshold=threshold,
-        runtime=detector.runtime,
-        unlike_training=unlike,
-        compartments=None if counts is None else counts.astype(object).where(counts.notna(), None).to_dict("records"),
-        score=score_trees(found, true_labels) if true_labels else None,
-        problems=problems,
-    )
+        return result
+
+
+def _repeated(outputs: list[str], score: dict[str, Any] | None, **rest: Any) -> Prediction:
+    """From the fields of an earlier result, as JSON gives them."""
+    for warning in rest["unlike_training"]:
+        log.warning(warning)
+    rest["repeated"] = True
+    return Prediction(outputs=as_paths(outputs), score=TreeScore(**score) if score else None, **rest)
 
 
 def _spare_inputs(outputs: Sequence[Path], inputs: Sequence[Path | str | None]) -> None:
@@ -167,11 +191,12 @@ def _spare_inputs(outputs: Sequence[Path], inputs: Sequence[Path | str | None]) 
 def _report(found: TreeMap, needs_positions: bool) -> list[InputError]:
     """Log the inputs that could not be used, and return them."""
     problems = found.problems + (found.no_position if needs_positions else [])
-    for problem in problems:
-        log.error("%s", problem)
+    log_problems(problems)
     if found.no_position and not needs_positions:
         first = found.no_position[0]
         log.warning("%d images give pixel boxes only. %s: %s.", len(found.no_position), first.path.name, first.cause)
+    if not found.on_wgs84:
+        log.warning("The scenes' datum has no known shift to WGS84, so trees get eastings and northings only.")
     return problems
 
 
@@ -180,8 +205,7 @@ def _usable(survey: Survey, needs_positions: bool) -> Survey:
     plans = [plan for plan in survey.plans if plan.placement or not needs_positions]
     problems = survey.problems + [plan.no_position for plan in survey.plans if needs_positions and not plan.placement]
     if not plans:
-        for problem in problems[:-1]:
-            log.error("%s", problem)
+        log_problems(problems[:-1])
         raise problems[-1] if problems else UsageError("Name at least one scene.")
     return Survey(plans, problems)
 

@@ -34,7 +34,7 @@ class Imagery:
     renderings: list[dict[str, Any]]
     """The distinct band and stretch rules of the training scenes, commonest first."""
     crown_sizes: dict[str, float]
-    """The longer side of the boxes in pixels: ``p5``, ``median``, ``p95`` and ``max``."""
+    """The longer side of the boxes in pixels: `p5`, `median`, `p95` and `max`."""
     colour_mean: list[float]
     """Red, green and blue, from 0 to 255."""
     colour_std: list[float]
@@ -73,16 +73,16 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path | str | None = None) -> "Run":
-        """Read the run in ``folder``, or the newest under ``runs/``."""
+        """Read the run in `folder`, or the newest under `runs/`."""
         folder = newest_run() if folder is None else Path(folder)
         path = folder / SETTINGS
         if not path.is_file():
             remedy = "Give a folder made by train. If train was stopped this early, run it again without --resume."
-            raise InputError(folder, f"this is no run folder: it has no {SETTINGS}", remedy)
+            raise InputError(folder, f"it is not a run folder: it has no {SETTINGS}", remedy)
         try:
             values = json.loads(path.read_bytes())
             if (version := values.pop("format_version")) > FORMAT_VERSION:
-                cause = f"the run has format {version}, and this version reads up to {FORMAT_VERSION}"
+                cause = f"it has format {version}, and this release reads up to {FORMAT_VERSION}"
                 raise InputError(path, cause, "Upgrade the toolkit.")
             parts = values["architecture"]
             values["architecture"] = Architecture(**parts | {"anchor_sizes": tuple(parts["anchor_sizes"])})
@@ -130,7 +130,7 @@ class Run:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Be the only command that changes the run in ``folder``. The lock ends with the process, however that ends."""
+    """Be the only command that changes the run in `folder`. The lock ends with the process, however that ends."""
     lock = FileLock(folder / ".lock", timeout=0)
     try:
         lock.acquire()
@@ -143,7 +143,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def newest_run() -> Path:
-    """The run under ``runs/`` that was started last. Scoring an older one does not make it the newest."""
+    """The run under `runs/` that was started last. Scoring an older one does not make it the newest."""
     started = {
         path.parent: Run.open(path.parent).training.get("started", "") for path in sorted(RUNS.glob(f"*/{SETTINGS}"))
     }

@@ -80,7 +80,7 @@ class TileDetector:
 
 
 def choose_detector(run: Run, threshold: float, runtime: str = "auto", tiles: int = 0) -> TileDetector:
-    """``auto`` is a CUDA GPU, else OpenVINO, ONNX Runtime or PyTorch. ``tiles`` says whether exporting will pay."""
+    """`auto` is a CUDA GPU, else OpenVINO, ONNX Runtime or PyTorch. `tiles` says whether exporting will pay."""
     run = replace(run, folder=run.folder.absolute())  # a worker has a working folder of its own
     digest = digest_of(run)
     if runtime == "auto":

@@ -51,7 +51,7 @@ def fetch(repository: str, name: str = HUB_FILE) -> Path:
 
 
 def locate(source: str) -> Path:
-    """The file that ``source`` names: itself, a run's best weights, a folder's model, or a hub repository's."""
+    """The file that `source` names: itself, a run's best weights, a folder's model, or a hub repository's."""
     path = Path(source)
     for candidate in (path, path / "best.safetensors", path / HUB_FILE):
         if candidate.is_file():
@@ -67,7 +67,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         try:
             return safetensors.torch.load(path.read_bytes())
         except SafetensorError as error:
-            raise InputError(path, f"this is no whole safetensors file ({error})", "Copy it again.") from error
+            raise InputError(path, f"it is not a whole safetensors file ({error})", "Copy it again.") from error
     from pwd_models.yolo import torch_safe_load
 
     try:
@@ -79,7 +79,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
 
 
 def write_weights(path: Path, tensors: Mapping[str, Tensor], note: str | None = None) -> None:
-    """``note`` goes into the file's header."""
+    """`note` goes into the file's header."""
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_atomically(path, safetensors.torch.save(plain, None if note is None else {"note": note}))
 
@@ -93,7 +93,7 @@ def read_note(path: Path) -> str:
 
 
 def start_from(network: Network, source: str) -> list[str]:
-    """Copy every tensor of ``source`` that fits into ``network``. Returns the names of the parameters now trained."""
+    """Copy every tensor of `source` that fits into `network`. Returns the names of the parameters now trained."""
     offered = {_bare(name): tensor for name, tensor in read_weights(locate(source)).items()}
 
     def fitting(module: nn.Module) -> dict[str, Tensor]:

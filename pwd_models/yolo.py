@@ -1,7 +1,7 @@
 """The one place that imports Ultralytics, so that what its import does to the process can be undone.
 
 Left alone it looks up hosts, writes a settings file, changes thread counts and print formats, and patches
-``PIL.Image.open`` so that a damaged image starts ``pip install``.
+`PIL.Image.open` so that a damaged image starts `pip install`.
 """
 
 import os

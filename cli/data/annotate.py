@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_command, say
+from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_command
 from .tables import show_splits
 
 
@@ -12,11 +12,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Open the next tiles in labelme, and take the result in."""
-    from pwd_data.annotating import annotate
+    from pwd_data import annotate
 
     result = annotate(dataset, count=count)
-    for problem in result.problems:
-        say(f"Error: {problem}")
     summary = (
         f"Tiles saved and taken in: {result.saved:,} of {result.opened:,}." if result.opened else "No tile is waiting."
     )

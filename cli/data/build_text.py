@@ -1,29 +1,29 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_command, print_table
 
 
 def command(
     dataset: DatasetOption = DEFAULT_DATASET,
-    seed: Annotated[int, typer.Option(help="Chooses among the wordings.")] = 0,
-    templates: Annotated[Path | None, typer.Option(help="Your own wording, as YAML.", metavar="FILE")] = None,
+    seed: Annotated[int, Option(help="Chooses among the wordings.")] = 0,
+    templates: Annotated[Path | None, Option(help="Your own wording, as YAML.", metavar="FILE")] = None,
     save_templates: Annotated[
-        Path | None, typer.Option(help="Only write the stock wording to this file, to edit.", metavar="FILE")
+        Path | None, Option(help="Only write the stock wording to this file, to edit.", metavar="FILE")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a description for every crown and image."""
-    from pwd_data import describing
+    import pwd_data
 
     if save_templates:
-        describing.save_templates(save_templates)
+        pwd_data.save_templates(save_templates)
         use = next_command(f'pwd-data build-text --templates "{save_templates}"', dataset)
         finish({"templates": save_templates}, as_json, f"Wrote {save_templates}.", f"edit it, then {use}")
         return
-    result = describing.build_text(dataset, seed=seed, templates=templates)
+    result = pwd_data.build_text(dataset, seed=seed, templates=templates)
 
     def show() -> None:
         rows = [(stage, count, result.estimated[stage]) for stage, count in result.stated.items()]

@@ -1,16 +1,17 @@
+from itertools import chain
 from typing import TYPE_CHECKING
 
-from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_command, print_table
+from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_command
 
 if TYPE_CHECKING:
-    from pwd_data.checking import CheckResult
+    from pwd_data import CheckResult
 
 _SHOWN = 8
 
 
 def command(dataset: DatasetOption = DEFAULT_DATASET, as_json: JsonOption = False) -> None:
     """Find broken images, label faults, and leaks between splits."""
-    from pwd_data.checking import check
+    from pwd_data import check
 
     result = check(dataset)
     summary = (
@@ -30,14 +31,18 @@ def command(dataset: DatasetOption = DEFAULT_DATASET, as_json: JsonOption = Fals
 def _show(result: "CheckResult") -> None:
     from pwd_data.checking.findings import by_kind
 
-    def table(title: str, header: tuple[str, ...], rows: list[tuple]) -> None:
-        more = f" (the first {_SHOWN}; --json lists all)" if len(rows) > _SHOWN else ""
-        print_table(title + more, header, rows[:_SHOWN], len(header))
+    def section(title: str, lines: list[str]) -> None:
+        # Not a table, which would break long file names across lines.
+        more = [f"... and {len(lines) - _SHOWN:,} more; --json lists all."] if len(lines) > _SHOWN else []
+        print("\n  ".join([title, *lines[:_SHOWN], *more]), end="\n\n")
 
     if result.leaks:
-        rows = [(*leak.images, ", ".join(leak.splits), leak.found_by) for leak in result.leak_details]
-        title = f"Fault. Pairs of images that show the same ground in two splits: {len(rows):,}"
-        table(title, ("Image", "Other image", "Splits", "Found by"), rows)
+        lines = [
+            "{} ({}) and {} ({}), by {}".format(*chain(*zip(leak.images, leak.splits, strict=True)), leak.found_by)
+            for leak in result.leak_details
+        ]
+        section(f"Fault. Pairs of images that show the same ground in two splits: {len(lines):,}.", lines)
     for kind, findings in by_kind(result.faults + result.warnings):
-        title = f"{'Fault' if kind.is_fault else 'Warning'}. {kind.title}: {sum(f.count for f in findings):,}"
-        table(title, ("Where", f"What. {kind.remedy}"), [(f.image or f.label_file, f.message) for f in findings])
+        title = f"{'Fault' if kind.is_fault else 'Warning'}. {kind.title}: {sum(f.count for f in findings):,}."
+        lines = [": ".join(filter(None, (each.image or each.label_file, each.message))) for each in findings]
+        section(f"{title} {kind.remedy}", lines)

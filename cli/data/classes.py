@@ -15,7 +15,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show and change what each label means. Each option can be repeated."""
-    from pwd_data.classifying import classes
+    from pwd_data import classes
 
     result = classes(
         dataset,

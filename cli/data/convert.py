@@ -1,36 +1,29 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption
-from . import adding
+from ..options import GroupBy
+from .adding import report, with_reading_options
+
+if TYPE_CHECKING:
+    from pwd_data import ImageOptions, LabelOptions, PoseOptions
 
 
+@with_reading_options
 def command(
-    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Folders, images or label files.")],
+    sources: Annotated[list[Path], Argument(metavar="SOURCE", help="Folders, images, label files or crews' lists.")],
+    *,
     dataset: DatasetOption = DEFAULT_DATASET,
-    labels: adding.Labels = None,
-    encoding: adding.Encoding = None,
-    crown_size: adding.CrownSize = None,
-    labels_crs: adding.LabelsCrs = None,
-    area: adding.Area = None,
-    label_field: adding.LabelField = None,
-    default_label: adding.DefaultLabel = None,
-    bands: adding.Bands = None,
-    gsd: adding.Gsd = None,
-    source_gsd: adding.SourceGsd = None,
-    platform: adding.Platform = None,
-    pos: adding.Pos = None,
-    pos_crs: adding.PosCrs = None,
-    flight_height: adding.FlightHeight = None,
-    ground_elevation: adding.GroundElevation = None,
-    focal_35mm: adding.Focal35 = None,
-    group_by: adding.GroupBy = None,
+    labels: "LabelOptions",
+    imagery: "ImageOptions",
+    pose: "PoseOptions",
+    group_by: GroupBy = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add labelled images uncut, in any label format."""
-    shared = adding.shared_arguments(locals())
-    from pwd_data.converting import convert
+    from pwd_data import convert
 
-    adding.report(convert(sources, **shared), "Images", dataset, as_json)
+    result = convert(sources, dataset, imagery=imagery, labels=labels, pose=pose, group_by=group_by)
+    report(result, "Images", dataset, as_json)

@@ -1,21 +1,21 @@
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_command
 
 
 def command(
     dataset: DatasetOption = DEFAULT_DATASET,
-    seed: Annotated[int, typer.Option(help="Chooses which images go together.")] = 0,
+    seed: Annotated[int, Option(help="Chooses which images go together.")] = 0,
     shrink: Annotated[
-        float, typer.Option(help="Scale of the finished canvas. The paper's 0.5 leaves trees 0.2 to 0.3 of their size.")
+        float, Option(help="Scale of the finished canvas. The paper's 0.5 leaves trees 0.2 to 0.3 of their size.")
     ] = 0.5,
-    remove: Annotated[bool, typer.Option("--remove", help="Take all mosaics out again.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Take all mosaics out again.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Add mosaics of four shrunken images (SPW-FEN's STE) to the train split."""
-    from pwd_data.expanding import expand
+    from pwd_data import expand
 
     result = expand(dataset, seed=seed, shrink=shrink, remove=remove)
     if remove:

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish
 
@@ -15,13 +15,13 @@ _NEXT = {
 
 
 def command(
-    out: Annotated[Path, typer.Argument(help="A new folder; for gpkg, a file.", metavar="OUT")],
-    to: Annotated[str, typer.Option(help="yolo, coco, voc, labelme or gpkg.", metavar="FORMAT")],
+    out: Annotated[Path, Argument(help="A new folder; for gpkg, a file.", metavar="OUT")],
+    to: Annotated[str, Option(help="yolo, coco, voc, labelme or gpkg.", metavar="FORMAT")],
     dataset: DatasetOption = DEFAULT_DATASET,
     as_json: JsonOption = False,
 ) -> None:
     """Write a stand-alone copy of the dataset in another format."""
-    from pwd_data.exporting import export
+    from pwd_data import export
 
     result = export(out, to, dataset)
     what = f"{result.boxes:,} trees"

@@ -8,12 +8,12 @@ from .tables import show_splits
 
 
 def command(
-    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="The files or folders that were added.")],
+    sources: Annotated[list[Path], Argument(metavar="SOURCE", help="The files or folders that were added.")],
     dataset: DatasetOption = DEFAULT_DATASET,
     as_json: JsonOption = False,
 ) -> None:
     """Take scenes or a crew's verdicts out of the dataset. Your own files stay."""
-    from pwd_data.removing import remove
+    from pwd_data import remove
 
     result = remove(sources, dataset)
     summary = f"Sources taken out of {dataset}: {len(result.sources):,}."

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish
 
@@ -9,13 +9,13 @@ from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish
 def command(
     dataset: DatasetOption = DEFAULT_DATASET,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="By default report.html in the dataset.", metavar="FILE")
+        Path | None, Option("--output", "-o", help="By default report.html in the dataset.", metavar="FILE")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a file that is not a report.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a file that is not a report.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write one self-contained HTML page: counts, charts, maps, crowns and what `check` finds."""
-    from pwd_data.reporting import report
+    from pwd_data import report
 
     result = report(dataset, output=output, overwrite=overwrite)
     summary = (

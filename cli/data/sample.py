@@ -1,18 +1,18 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from ..console import JsonOption, finish
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(help="Where to write it.", metavar="DIR")],
-    seed: Annotated[int, typer.Option(help="Another seed paints another forest.")] = 0,
+    folder: Annotated[Path, Argument(help="Where to write it.", metavar="DIR")],
+    seed: Annotated[int, Option(help="Another seed paints another forest.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Write a small generated survey with labels, to try things on."""
-    from pwd_data.sampling import sample
+    from pwd_data import sample
 
     result = sample(folder, seed=seed)
     summary = (

@@ -3,25 +3,23 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_command
-from .adding import GroupBy
+from ..options import GroupBy
 from .tables import show_splits
 
 
 def command(
     dataset: DatasetOption = DEFAULT_DATASET,
     ratios: Annotated[
-        str | None, Option(metavar="TRAIN,VAL,TEST", help="Their shares.  [default: as last time, or 0.8,0.1,0.1]")
+        str | None, Option(metavar="TRAIN,VAL,TEST", help="Their shares. [default: as last time, or 0.8,0.1,0.1]")
     ] = None,
-    seed: Annotated[
-        int | None, Option(help="Chooses among equally good splits.  [default: as last time, or 0]")
-    ] = None,
+    seed: Annotated[int | None, Option(help="Chooses among equally good splits. [default: as last time, or 0]")] = None,
     group_by: GroupBy = None,
     repair: Annotated[bool, Option("--repair", help="Move only the ground that `check` found to leak.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Assign train, val and test again, by ground."""
+    from pwd_data import split
     from pwd_data.accounting import BETWEEN_SPLITS
-    from pwd_data.splitting import split
 
     try:
         shares = None if ratios is None else [float(part) for part in ratios.replace(":", ",").split(",")]

@@ -6,8 +6,7 @@ from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_c
 from .tables import show_account, show_by_split, show_splits
 
 if TYPE_CHECKING:
-    from pwd_data.anchors import AnchorFit
-    from pwd_data.counting import Stats
+    from pwd_data import AnchorFit, Stats
 
 
 def command(
@@ -17,8 +16,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Count images and boxes by split, class, stage and platform."""
-    from pwd_data.anchors import fit_anchors
-    from pwd_data.counting import stats
+    from pwd_data import fit_anchors, stats
 
     result = stats(dataset)
     fit = fit_anchors(dataset) if anchors else None
@@ -40,6 +38,8 @@ def command(
         )
     following = "pwd-data build-text" if result.without_text else "pwd-models train"
     next_step = next_command(following if result.boxes else "pwd-data annotate", dataset)
+    if result.unfinished:
+        next_step = "the `pwd-data tile` or `convert` command that did not finish"
     finish({**vars(result), "anchors": fit} if fit else result, as_json, summary, next_step, show)
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from ..console import print_table
 
 if TYPE_CHECKING:
+    from pwd_data import Stats
     from pwd_data.accounting import LabelAccount
-    from pwd_data.counting import Stats
 
 
 def show_account(title: str, account: "LabelAccount") -> None:
@@ -26,7 +26,8 @@ def show_splits(stats: "Stats") -> None:
     fields = ["images", "with_targets", "without_targets", "boxes", "trees"]
     fields += [name for name in ("confusers", "mosaics") if any(getattr(s, name) for s in stats.splits.values())]
     unlisted = {"unchecked": stats.unchecked, "between two splits": stats.between_splits}
-    aside = " and ".join(f"{number:,} {why}" for why, number in unlisted.items() if number)
+    unlisted["visited trees on val's or test's ground"] = stats.unused_visits
+    aside = ", ".join(f"{number:,} {why}" for why, number in unlisted.items() if number)
     show_by_split(
         f"The dataset (not listed: {aside})" if aside else "The dataset",
         stats,

@@ -1,15 +1,14 @@
-"""`pwd-models ablate`."""
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Option
 
 from pwd_data.errors import UsageError
 
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, print_table
 from .evaluate import SCORE_HEADER, score_cells
-from .train import (
+from .options import (
+    PREDICT,
     BackboneOption,
     DeviceOption,
     EncoderOption,
@@ -18,10 +17,11 @@ from .train import (
     PresetOption,
     SeedOption,
     WeightsOption,
+    naming_run,
 )
 
 if TYPE_CHECKING:
-    from pwd_models.ablation import Ablation
+    from pwd_models import Ablation
 
 _COLUMNS = {
     "scpa-net": {"text": "Text", "sce": "SCE", "ssrm": "SSRM", "ppam": "PPAM"},
@@ -31,11 +31,9 @@ _COLUMNS = {
 
 def command(
     dataset: DatasetOption = DEFAULT_DATASET,
-    run: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Holds a run for each row; give it again to go on.")
-    ] = None,
-    model: Annotated[str, typer.Option(metavar="NAME", help="scpa-net (Table 3) or spw-fen (Table 8).")] = "scpa-net",
-    rows: Annotated[str | None, typer.Option(metavar="1,2,9", help="Only these rows of the table.")] = None,
+    run: Annotated[Path | None, Option(metavar="DIR", help="Holds a run for each row; give it again to go on.")] = None,
+    model: Annotated[str, Option(metavar="NAME", help="scpa-net (Table 3) or spw-fen (Table 8).")] = "scpa-net",
+    rows: Annotated[str | None, Option(metavar="1,2,9", help="Only these rows of the table.")] = None,
     preset: PresetOption = "default",
     epochs: EpochsOption = None,
     minutes: MinutesOption = None,
@@ -63,12 +61,12 @@ def command(
         seed=seed,
         device=device,
     )
-    from pwd_models.ablation import ablate
+    from pwd_models import ablate
 
-    result = ablate(dataset, options, run, [int(part) for part in parts])
+    result = ablate(dataset, options, run, rows=[int(part) for part in parts])
     best = max(result.rows, key=lambda row: row.scores.map50 or 0)
     summary = f"Trained {len(result.rows)} rows into {result.folder}. One seed each: small differences are noise."
-    next_step = f'pwd-models predict SCENE --run "{best.scores.run}" -o trees.gpkg'
+    next_step = naming_run(PREDICT, best.scores.run)
     finish(result, as_json, summary, next_step, lambda: _show(result))
 
 

@@ -1,15 +1,12 @@
-"""`pwd-models evaluate`."""
-
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Option
 
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, print_table, say
-from .train import DeviceOption
+from .options import PREDICT, DeviceOption, RunOption, naming_run
 
 if TYPE_CHECKING:
-    from pwd_models.evaluation.evaluating import Evaluation
+    from pwd_models import Evaluation
     from pwd_models.evaluation.scores import Scores
 
 SCORE_HEADER = ("Precision", "Recall", "F1", "mAP50", "mAP50-95")
@@ -17,31 +14,30 @@ SCORE_HEADER = ("Precision", "Recall", "F1", "mAP50", "mAP50-95")
 
 def command(
     dataset: DatasetOption = DEFAULT_DATASET,
-    run: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. [default: the newest]")] = None,
-    split: Annotated[str, typer.Option(metavar="NAME", help="train, val or test.")] = "val",
+    run: RunOption = None,
+    split: Annotated[str, Option(metavar="NAME", help="train, val or test.")] = "val",
     recall: Annotated[
-        float | None, typer.Option(help="Choose the threshold that finds this share of val's trees, and store it.")
+        float | None, Option(help="Choose the threshold that finds this share of val's trees, and store it.")
     ] = None,
     best_f1: Annotated[
         bool,
-        typer.Option("--best-f1", help="Choose the threshold with the best F1 on val, as train does, and store it."),
+        Option("--best-f1", help="Choose the threshold with the best F1 on val, as train does, and store it."),
     ] = False,
     oracle_text: Annotated[
-        bool, typer.Option("--oracle-text", help="Give the model text from the labels, as SCPA-Net's paper does.")
+        bool, Option("--oracle-text", help="Give the model text from the labels, as SCPA-Net's paper does.")
     ] = False,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Score a run, and draw its worst mistakes."""
-    from pwd_models.evaluation.evaluating import evaluate
+    from pwd_models import evaluate
 
     result = evaluate(dataset, run, split, recall=recall, best_f1=best_f1, oracle_text=oracle_text, device=device)
     summary = (
         f"Scored {result.run} on {result.images} {split} images at the threshold {result.threshold:.3f} "
         f"({result.threshold_rule}).\nCurves and pictures of the worst mistakes are in {result.folder}."
     )
-    chosen = f' --run "{result.run}"' if run else ""
-    finish(result, as_json, summary, f"pwd-models predict SCENE{chosen} -o trees.gpkg", lambda: _show(result))
+    finish(result, as_json, summary, naming_run(PREDICT, run), lambda: _show(result))
 
 
 def score_cells(scores: "Scores") -> list[str | None]:

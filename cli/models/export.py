@@ -4,24 +4,26 @@ from typing import Annotated
 from typer import Option
 
 from ..console import JsonOption, finish
+from ..options import Overwrite
+from .options import PREDICT, RunOption, naming_run
 
 
 def command(
     to: Annotated[str, Option(metavar="FORMAT", help="onnx or openvino.")] = "onnx",
-    run: Annotated[Path | None, Option(metavar="DIR", help="The run folder.  [default: the newest]")] = None,
+    run: RunOption = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="A .onnx or .xml file.  [default: in the run folder]"),
+        Option("--output", "-o", metavar="FILE", help="A .onnx or .xml file. [default: in the run folder]"),
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace output files that exist.")] = False,
+    overwrite: Overwrite = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a run's detector as ONNX or OpenVINO, checked against PyTorch."""
-    from pwd_models.exporting import export
+    from pwd_models import export
 
-    result = export(run, to, output, overwrite)
+    result = export(run, to, output, overwrite=overwrite)
     summary = (
         f"Wrote {result.model} and {result.metadata.name}. Against PyTorch, boxes differ by at most "
         f"{result.box_difference_px:.1e} px and scores by {result.score_difference:.1e}."
     )
-    finish(result, as_json, summary, "pwd-models predict SCENE -o trees.gpkg" + (f' --run "{run}"' if run else ""))
+    finish(result, as_json, summary, naming_run(PREDICT, run))

@@ -1,28 +1,44 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from ..clustering import ClusterOption
 from ..console import JsonOption, finish, print_table
-from ..data import adding
+from ..grouping import with_groups
+from ..options import (
+    Area,
+    Bands,
+    Cluster,
+    CrownSize,
+    Encoding,
+    LabelField,
+    LabelsCrs,
+    Overwrite,
+    Scenes,
+    SourceGsd,
+    pose_options,
+)
+from .options import RunOption
 
 if TYPE_CHECKING:
-    from pwd_models.prediction import Prediction
+    from pwd_data import PoseOptions
+    from pwd_models import Prediction
 
 _FORMATS = ".gpkg, .geojson, .shp, .kml, .gpx, .csv, .xlsx, or .html for a map with pictures"
 
 
+@with_groups(pose=pose_options)
 def command(
-    scenes: Annotated[list[Path], Argument(metavar="SCENE...", help="Photos, rasters or folders of them.")],
+    scenes: Scenes,
     outputs: Annotated[list[Path], Option("--output", "-o", metavar="FILE", help=f"{_FORMATS}. Repeat for more.")],
-    run: Annotated[Path | None, Option(metavar="DIR", help="The run folder.  [default: the newest]")] = None,
+    *,
+    run: RunOption = None,
     threshold: Annotated[
-        float | None, Option(metavar="SCORE", help="The lowest score listed.  [default: the run's]")
+        float | None, Option(metavar="SCORE", help="The lowest score listed. [default: the run's]")
     ] = None,
     crs: Annotated[
         str | None,
-        Option("--crs", metavar="CRS", help="The grid of easting and northing.  [default: the scenes' own, or UTM]"),
+        Option("--crs", metavar="CRS", help="The grid of easting and northing. [default: the scenes' own, or UTM]"),
     ] = None,
     compartments: Annotated[
         Path | None, Option(metavar="FILE", help="Polygons of sub-compartments, to count the trees in.")
@@ -33,39 +49,35 @@ def command(
     truth: Annotated[
         list[Path] | None, Option(metavar="PATH", help="Labels of the true trees, to score the list against.")
     ] = None,
-    area: adding.Area = None,
-    labels_crs: adding.LabelsCrs = None,
-    crown_size: adding.CrownSize = None,
+    area: Area = None,
+    labels_crs: LabelsCrs = None,
+    crown_size: CrownSize = None,
+    label_field: LabelField = None,
     overlap: Annotated[
-        int | None, Option(metavar="PIXELS", help="Of the tiles.  [default: from the run's crown sizes]")
+        int | None, Option(metavar="PIXELS", help="Of the tiles. [default: from the run's crown sizes]")
     ] = None,
-    bands: adding.Bands = None,
+    bands: Bands = None,
     gsd: Annotated[
-        float | None, Option(metavar="METRES", help="The resolution to detect at.  [default: the run's]")
+        float | None, Option(metavar="METRES", help="The resolution to detect at. [default: the run's]")
     ] = None,
-    source_gsd: adding.SourceGsd = None,
-    pos: adding.Pos = None,
-    pos_crs: adding.PosCrs = None,
-    flight_height: adding.FlightHeight = None,
-    ground_elevation: adding.GroundElevation = None,
-    focal_35mm: adding.Focal35 = None,
+    source_gsd: SourceGsd = None,
+    pose: "PoseOptions",
     dem: Annotated[Path | None, Option(metavar="FILE", help="Elevations in metres, for raw photos of hills.")] = None,
-    encoding: adding.Encoding = None,
+    encoding: Encoding = None,
     runtime: Annotated[str, Option(metavar="NAME", help="auto, cuda, openvino, onnx or torch.")] = "auto",
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace output files that exist.")] = False,
-    cluster: ClusterOption = None,
+    overwrite: Overwrite = False,
+    cluster: Cluster = None,
     as_json: JsonOption = False,
 ) -> None:
     """List each suspected tree of a survey once, with its position."""
     from pwd_data.errors import UsageError
     from pwd_data.formats import LabelOptions
-    from pwd_data.imagery.pose import PoseOptions
     from pwd_data.imagery.rendering import parse_bands
-    from pwd_models.prediction import predict
+    from pwd_models import predict
 
-    if not truth and (area or labels_crs or crown_size):
-        raise UsageError("--area, --labels-crs and --crown-size describe the true trees: give --truth too.")
-    labels = LabelOptions(truth or (), encoding, crown_size, labels_crs, area)
+    if not truth and (area or labels_crs or crown_size or label_field):
+        raise UsageError("--area, --labels-crs, --crown-size and --label-field describe --truth: give that too.")
+    labels = LabelOptions(truth or (), encoding, crown_size, labels_crs, area, label_field)
     result = predict(
         scenes,
         outputs,
@@ -75,7 +87,7 @@ def command(
         bands=parse_bands(bands) if bands else None,
         gsd=gsd,
         source_gsd=source_gsd,
-        pose=PoseOptions(pos, flight_height, ground_elevation, focal_35mm, pos_crs),
+        pose=pose,
         dem=dem,
         crs=crs,
         compartments=compartments,
@@ -92,8 +104,9 @@ def command(
 def _summary(result: "Prediction") -> str:
     area = f", {100 * result.surveyed_km2:,.1f} ha" if result.surveyed_km2 else ""
     written = ", ".join(map(str, result.outputs)) or "nothing"
+    done = "Up to date already:" if result.repeated else "Wrote"
     problems = f" Inputs that could not be used: {len(result.problems)}." if result.problems else ""
-    return f"Suspected trees: {result.trees:,} (images: {result.scenes:,}{area}). Wrote {written}.{problems}"
+    return f"Suspected trees: {result.trees:,} (images: {result.scenes:,}{area}). {done} {written}.{problems}"
 
 
 def _next_step(result: "Prediction") -> str:

@@ -4,12 +4,12 @@ from typing import Annotated
 from typer import Option
 
 from ..console import DEFAULT_DATASET, DatasetOption, JsonOption, finish, next_command, print_table
-from .train import DeviceOption
+from .options import DeviceOption
 
 
 def command(
     dataset: DatasetOption = DEFAULT_DATASET,
-    run: Annotated[Path | None, Option(metavar="DIR", help="The run to ask.  [default: the newest, if any]")] = None,
+    run: Annotated[Path | None, Option(metavar="DIR", help="The run to ask. [default: the newest, if any]")] = None,
     count: Annotated[int, Option(help="How many tiles to pick, or doubts to list.")] = 50,
     review: Annotated[
         bool, Option("--review", help="Give a second opinion on existing labels: which are missing or wrong.")
@@ -20,17 +20,18 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Pre-label the unchecked tiles most worth a person's time."""
-    from pwd_models.suggesting import second_opinion, suggest
+    from pwd_models import second_opinion, suggest
 
     next_step = next_command("pwd-data annotate", dataset)
     if review:
-        doubts = second_opinion(dataset, run, count=count, device=device)
+        opinion = second_opinion(dataset, run, count=count, device=device)
+        doubts = opinion.doubts
         rows = [
             (d.image, d.kind, d.class_name, ", ".join(f"{v:.0f}" for v in d.box), f"{d.weight:.2f}") for d in doubts
         ]
         header = ("Image", "Doubt", "Class", "Box", "Weight")
         summary = f"Doubts: {len(doubts):,}. Tiles queued for review: {len({doubt.image for doubt in doubts}):,}."
-        finish({"doubts": doubts}, as_json, summary, next_step, lambda: print_table("Second opinion", header, rows, 4))
+        finish(opinion, as_json, summary, next_step, lambda: print_table("Second opinion", header, rows, 4))
         return
     result = suggest(dataset, run, count=count, pool=pool, seed=seed, device=device)
     if not result.tiles:

@@ -11,9 +11,11 @@ from pwd_data.annotation.merging import Sheet, merge_sheets
 from pwd_data.annotation.verdicts import VISITS, with_verdicts
 from pwd_data.clipping import share_labels
 from pwd_data.dataset import Dataset
-from pwd_data.dataset.writing import BoxEntry, put_labels
+from pwd_data.dataset.entries import BoxEntry
+from pwd_data.dataset.names import background_test
+from pwd_data.dataset.writing import put_labels
 from pwd_data.labels import Label, LeftOut
-from pwd_data.stages import REJECTED, is_background, name_key
+from pwd_data.stages import REJECTED
 
 _STILL_THERE_IOU = 0.2  # a proposal that a person's shape overlaps this much was corrected, not rejected
 
@@ -81,7 +83,7 @@ def apply_drawings(dataset: Dataset, scene_id: int) -> None:
     sheets = [Sheet(windows[key], [_to_scene(s, windows[key], scale) for s in shapes[key]]) for key in shapes]
     merged = merge_sheets(own, sheets)
     left_out += [LeftOut(label.name, "not on the tile as a person saved it") for label in merged.deleted]
-    merged.trees = with_verdicts(merged.trees, verdicts, _background(db, merged.trees))
+    merged.trees = with_verdicts(merged.trees, verdicts, background_test(db))
 
     shown = dict(zip(windows, share_labels(merged.trees, np.array(list(windows.values())), scale), strict=True))
     for image_id, trees in zip(shapes, merged.tree_of, strict=True):
@@ -91,11 +93,6 @@ def apply_drawings(dataset: Dataset, scene_id: int) -> None:
         shown[image_id] = [BoxEntry(tree, shape.box, share, shape.polygons) for tree, shape, share in parts]
     db.executemany("UPDATE images SET checked = ? WHERE id = ?", [(k in checked, k) for k in windows])
     put_labels(dataset, scene_id, merged.trees, left_out, shown)
-
-
-def _background(db: sqlite3.Connection, trees: Sequence[Label]) -> set[str]:
-    known = dict(db.execute("SELECT key, background FROM names"))
-    return {name for name in {tree.name for tree in trees} if known.get(name_key(name), is_background(name))}
 
 
 def _any_alike(these: Sequence[Label], those: Sequence[Label]) -> bool:

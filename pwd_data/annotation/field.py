@@ -65,9 +65,19 @@ def read_field_list(path: Path, encoding: str | None) -> Table | None:
         return None
 
 
+def has_verdicts(path: Path) -> bool:
+    """Whether this is a tree list on which a crew has marked a row."""
+    try:
+        # The columns that matter are ASCII, and Latin-1 reads whatever code page Excel has saved the rest in.
+        table = read_field_list(path, "latin-1" if path.suffix.lower() == ".csv" else None)
+    except InputError:
+        return False
+    return table is not None and any(table.texts(table.find(_STATUS) or 0))
+
+
 def _attributes(path: Path, encoding: str | None) -> Table | None:
     # Not straight through GDAL, which would fetch an address that the file names.
-    from pwd_data.formats.gis.features import is_filled, read_features
+    from pwd_data.formats.gis.features import as_text, read_features
 
     try:
         fields = next((layer.fields for layer in read_features(path, encoding)), {})
@@ -75,7 +85,7 @@ def _attributes(path: Path, encoding: str | None) -> Table | None:
         return None  # reading it as labels says what is wrong with it
     if any(Table(path, list(fields), [], []).find(names) is None for names in _COLUMNS.values()):
         return None
-    rows = [[str(value) if is_filled(value) else "" for value in row] for row in zip(*fields.values(), strict=True)]
+    rows = [list(map(as_text, row)) for row in zip(*fields.values(), strict=True)]
     return Table(path, list(fields), rows, list(range(1, len(rows) + 1)))
 
 

@@ -58,9 +58,7 @@ def _group(outlines: np.ndarray, sheet_of: np.ndarray, windows: np.ndarray) -> l
     apart = sheet_of[first] < sheet_of[second]
     first, second = first[apart], second[apart]
     common = boxes.clip(windows[sheet_of[first]], windows[sheet_of[second]])
-    one, other = boxes.clip(outlines[first], common), boxes.clip(outlines[second], common)
-    shared = boxes.areas(boxes.clip(one, other))
-    likeness = shared / np.maximum(boxes.areas(one) + boxes.areas(other) - shared, 1e-12)
+    likeness = boxes.paired_iou(boxes.clip(outlines[first], common), boxes.clip(outlines[second], common))
     groups = {index: [index] for index in range(len(outlines))}
     for pair in np.argsort(-likeness, kind="stable")[: int((likeness >= _SAME_TREE_IOU).sum())]:
         ours, theirs = groups[first[pair]], groups[second[pair]]

@@ -27,7 +27,7 @@ class Returned:
         self.problems: list[InputError] = []
         self._encoding = options.encoding
         # Read as an ordinary layer, a crew's list would give its rejected rows as trees and all its ground as checked.
-        self.options = replace(options, labels=[path for path in options.labels if not self._is_list(Path(path))])
+        self.options = replace(options, labels=[path for path in options.labels if not self._is_list(path)])
         for source in sources:
             if not self._is_list(source):
                 self._sort(source, root)

@@ -1,6 +1,6 @@
 """What a crew found at the trees that it visited, laid over the trees that people labelled."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from pwd_data import boxes
 from pwd_data.labels import Label
@@ -11,8 +11,8 @@ VISITS = "SELECT image_id FROM chips JOIN drawings USING (image_id) WHERE file N
 _SAME_TREE_IOU = 0.3
 
 
-def with_verdicts(trees: list[Label], verdicts: Iterable[Label], background: set[str]) -> list[Label]:
-    """The trees in their order, and then those that only a crew knows. `background` are names that mark no target.
+def with_verdicts(trees: list[Label], verdicts: Iterable[Label], is_background: Callable[[str], bool]) -> list[Label]:
+    """The trees in their order, and then those that only a crew knows.
 
     A crew says whether a tree is diseased. Its box and class are the model's, so a person's are kept.
     """
@@ -21,6 +21,6 @@ def with_verdicts(trees: list[Label], verdicts: Iterable[Label], background: set
         overlap = boxes.iou(boxes.as_boxes(verdict.box), outlines)[0]
         if overlap.max(initial=0) < _SAME_TREE_IOU:
             trees.append(verdict)
-        elif (verdict.name == REJECTED) != (trees[same := int(overlap.argmax())].name in background):
+        elif (verdict.name == REJECTED) != is_background(trees[same := int(overlap.argmax())].name):
             trees[same] = trees[same]._replace(name=verdict.name, stage=verdict.stage)
     return trees

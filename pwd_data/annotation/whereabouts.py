@@ -2,12 +2,14 @@
 
 import filecmp
 from collections import defaultdict
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
 from pwd_data.dataset import Dataset
 from pwd_data.errors import InputError
+from pwd_data.formats.folders import key
+from pwd_data.formats.image_index import parts_of
 from pwd_data.imagery.camera import metres_per_degree
 
 _LEEWAY_M = 50
@@ -59,5 +61,4 @@ class SceneFinder:
 
 
 def _parts(path: str) -> tuple[str, ...]:
-    # The list may come from another system; a Windows path takes either kind of slash.
-    return tuple(part.casefold() for part in PureWindowsPath(path).parts)
+    return tuple(map(key, parts_of(path)))

@@ -100,7 +100,7 @@ def _renamed(ours: _Image, theirs: _Image, alignment: np.ndarray, names: list[st
 
 
 def _moved(image: _Image, alignment: np.ndarray) -> np.ndarray:
-    corners = image.shares[:, [[0, 1], [2, 1], [2, 3], [0, 3]]] @ alignment[:, :2].T + alignment[:, 2]
+    corners = boxes.corners(image.shares) @ alignment[:, :2].T + alignment[:, 2]
     return np.hstack([corners.min(axis=1), corners.max(axis=1)])
 
 

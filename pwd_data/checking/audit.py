@@ -30,6 +30,7 @@ def check(dataset: Path | str = "dataset") -> CheckResult:
     Images, labels and splits stay as they are. Pairs found by content are recorded, so `split` keeps them together.
     """
     with Dataset.open(dataset) as store:
+        store.warn_if_unfinished()
         (images,) = store.db.execute("SELECT count(*) FROM images").fetchone()
         pictures, findings = read_images(store)
         findings += check_boxes(store) + check_classes(store)

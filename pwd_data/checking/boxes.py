@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from pwd_data.boxes import areas, clip, sides
+from pwd_data.boxes import paired_iou, sides
 from pwd_data.checking.findings import Finding
 from pwd_data.dataset import Dataset
 
@@ -55,9 +55,7 @@ def _duplicates(trees: np.ndarray, names: dict[int, str]) -> Iterator[tuple[str,
     if len(distinct) > 1:
         nearest = firsts[KDTree(distinct, balanced_tree=False).query(distinct, [2])[1][:, 0]]
         ours, theirs = trees[firsts], trees[nearest]
-        shared = areas(clip(ours["drawn"], theirs["drawn"]))
-        alike = shared >= DUPLICATE_IOU * (areas(ours["drawn"]) + areas(theirs["drawn"]) - shared)
-        alike &= ours["scene"] == theirs["scene"]
+        alike = (paired_iou(ours["drawn"], theirs["drawn"]) >= DUPLICATE_IOU) & (ours["scene"] == theirs["scene"])
         twins[np.maximum(firsts, nearest)[alike]] = np.minimum(firsts, nearest)[alike]
     for index in np.flatnonzero(twins != np.arange(len(trees))):
         tree, twin = trees[index], trees[twins[index]]

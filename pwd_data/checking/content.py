@@ -1,7 +1,6 @@
 """Finding images that show the same ground from their pixels alone."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,8 +12,7 @@ from pwd_data.checking.candidates import candidate_pairs
 from pwd_data.checking.images import Picture
 from pwd_data.checking.landmarks import MAX_LANDMARKS, Landmarks, find_landmarks, read_view
 from pwd_data.checking.matching import alignments, pixels_agree, shared_outlines
-from pwd_data.progress import track
-from pwd_data.workers import in_order, worker_count
+from pwd_data.workers import in_threads
 
 # Landmarks take 32 bytes each while they are sorted. Past 20,000 images each gets fewer, and small overlaps go first.
 _LANDMARK_BUDGET, _FEWEST_LANDMARKS = 24_000_000, 100
@@ -37,31 +35,30 @@ def same_ground(pictures: Sequence[Picture]) -> dict[tuple[int, int], Link]:
             found[original.id, picture.id] = Link(1.0, np.eye(2, 3))
 
     view = lru_cache(maxsize=128)(lambda index: read_view(pictures[index].path))
-    with ThreadPoolExecutor(worker_count()) as pool:
-        everything, starts = _all_landmarks(pool, pictures)
-        landmarks = [Landmarks(*(values[start:end] for values in everything)) for start, end in pairwise(starts)]
-        owners = np.repeat(np.arange(len(pictures), dtype=np.int32), np.diff(starts))
-        pairs = candidate_pairs(everything.codes, owners, np.array([picture.frame for picture in pictures])).tolist()
+    everything, starts = _all_landmarks(pictures)
+    landmarks = [Landmarks(*(values[start:end] for values in everything)) for start, end in pairwise(starts)]
+    owners = np.repeat(np.arange(len(pictures), dtype=np.int32), np.diff(starts))
+    pairs = candidate_pairs(everything.codes, owners, np.array([picture.frame for picture in pictures])).tolist()
 
-        def compare(pair: list[int]) -> Link | None:
-            first, second = pair
-            for matrix in alignments(landmarks[first], landmarks[second]):
-                if pixels_agree(view(first), view(second), matrix):
-                    return Link(round(max(map(cv2.contourArea, shared_outlines(matrix))), 3), matrix)
-            return None
+    def compare(pair: list[int]) -> Link | None:
+        first, second = pair
+        for matrix in alignments(landmarks[first], landmarks[second]):
+            if pixels_agree(view(first), view(second), matrix):
+                return Link(round(max(map(cv2.contourArea, shared_outlines(matrix))), 3), matrix)
+        return None
 
-        links = track(in_order(pool, compare, pairs), "Comparing images", len(pairs))
-        found |= {(pictures[a].id, pictures[b].id): link for (a, b), link in zip(pairs, links, strict=True) if link}
-    return found
+    links = in_threads(compare, pairs, "Comparing images")
+    return found | {(pictures[a].id, pictures[b].id): link for (a, b), link in zip(pairs, links, strict=True) if link}
 
 
-def _all_landmarks(pool: Executor, pictures: Sequence[Picture]) -> tuple[Landmarks, list[int]]:
+def _all_landmarks(pictures: Sequence[Picture]) -> tuple[Landmarks, list[int]]:
     """Every picture's landmarks end to end, and where each picture's start and the last one's end."""
     limit = int(np.clip(_LANDMARK_BUDGET // len(pictures), _FEWEST_LANDMARKS, MAX_LANDMARKS))
     points, codes = np.empty((limit * len(pictures), 2), np.float16), np.empty((limit * len(pictures), 2), np.uint64)
     starts = [0]
-    each = in_order(pool, lambda picture: find_landmarks(read_view(picture.path), limit), pictures)
-    for landmarks in track(each, "Finding landmarks", len(pictures)):
+    for landmarks in in_threads(
+        lambda each: find_landmarks(read_view(each.path), limit), pictures, "Finding landmarks"
+    ):
         start, end = starts[-1], starts[-1] + len(landmarks.codes)
         points[start:end], codes[start:end] = landmarks
         starts.append(end)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pwd_data.dataset.pictures import REMEDY
+from pwd_data.imagery.jpeg import REMEDY
 from pwd_data.labels import Box
 
 

@@ -1,7 +1,6 @@
 """Reading every image once, to find the broken ones and fingerprint the rest."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +10,7 @@ from pwd_data.checking.findings import Finding
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.pictures import read_sound
 from pwd_data.errors import InputError
-from pwd_data.progress import track
-from pwd_data.workers import in_order, worker_count
+from pwd_data.workers import in_threads
 
 
 class Picture(NamedTuple):
@@ -41,6 +39,5 @@ def read_images(store: Dataset) -> tuple[list[Picture], list[Finding]]:
             return None
         return Picture(image_id, path, frame, hashlib.sha256(data).digest())
 
-    with ThreadPoolExecutor(worker_count()) as pool:
-        outcomes = list(track(in_order(pool, inspect, rows), "Reading images", len(rows)))
+    outcomes = list(in_threads(inspect, rows, "Reading images"))
     return [o for o in outcomes if isinstance(o, Picture)], [o for o in outcomes if isinstance(o, Finding)]

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from pwd_data.stages import REJECTED, is_background, name_key, stage_of, tidy_name
 
@@ -33,6 +33,12 @@ def _add(db: sqlite3.Connection, label: str) -> int:
     elif stage and stage != name_key(label):
         log.info('Assumed that "%s" is the %s stage; `pwd-data classes --stage` changes that.', label, stage)
     return name_id
+
+
+def background_test(db: sqlite3.Connection) -> Callable[[str], bool]:
+    """Tells whether a name marks no target: as the dataset has it, or as a new name will be taken."""
+    known = dict(db.execute("SELECT key, background FROM names"))
+    return lambda name: bool(known.get(name_key(name), is_background(name)))
 
 
 def number_classes(db: sqlite3.Connection) -> None:

@@ -6,8 +6,7 @@ import numpy as np
 import simplejpeg
 
 from pwd_data.errors import InputError
-
-REMEDY = "Delete the file and run the `tile`, `convert` or `expand` that made it again."
+from pwd_data.imagery.jpeg import REMEDY
 
 
 def read_sound(path: Path, width: int, height: int) -> tuple[bytes, np.ndarray]:

@@ -15,6 +15,7 @@ from pwd_data.dataset.connecting import connect, locked, prepare_folder
 from pwd_data.dataset.records import SPLITS, Sample, SceneRecord, read_samples, read_scenes
 from pwd_data.errors import PwdError, UsageError
 
+SCRATCH = ".scratch"  # where `tile` and `convert` work; it goes when one of them finishes
 _SAVE_SECONDS = 2.0  # a killed command loses no more finished work than this
 
 log = logging.getLogger(__name__)
@@ -94,6 +95,15 @@ class Dataset:
             yield
         finally:
             self.db.rollback()
+
+    def warn_if_unfinished(self) -> None:
+        """For the commands whose result would otherwise pass for that of the whole survey."""
+        if self.is_unfinished:
+            log.warning("A `tile` or `convert` on %s has not finished. If it was stopped, run it again.", self.root)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return (self.root / SCRATCH).exists()
 
     def class_names(self) -> list[str]:
         """Class names by id."""

@@ -2,17 +2,15 @@
 
 import logging
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from pwd_data.dataset import Dataset
 from pwd_data.describing.appearance import Appearance, grade_crown, has_colour
-from pwd_data.errors import InputError
+from pwd_data.errors import InputError, log_problems
 from pwd_data.imagery.jpeg import read_jpeg
-from pwd_data.progress import track
-from pwd_data.workers import in_order, worker_count
+from pwd_data.workers import in_threads
 
 log = logging.getLogger(__name__)
 
@@ -45,16 +43,14 @@ def grade_unstaged(store: Dataset) -> list[InputError]:
         return {label_id: grade_crown(pixels, np.array(box)) for label_id, box in views[path].items()}
 
     problems, graded, blue = [], 0, 0
-    with ThreadPoolExecutor(worker_count()) as pool:
-        for outcome in track(in_order(pool, grade, views), "Looking at crowns", len(views)):
-            if isinstance(outcome, InputError):
-                log.error("%s", outcome)
-                problems.append(outcome)
-                continue
-            rows = [("".join(map(str, look.grades if look else ())), key) for key, look in outcome.items()]
-            store.db.executemany("UPDATE labels SET grades = ? WHERE id = ?", rows)
-            store.save_progress()
-            graded, blue = graded + len(outcome), blue + sum(look.is_blue for look in outcome.values() if look)
+    for outcome in in_threads(grade, views, "Looking at crowns"):
+        if isinstance(outcome, InputError):
+            problems.append(outcome)
+            continue
+        rows = [("".join(map(str, look.grades if look else ())), key) for key, look in outcome.items()]
+        store.db.executemany("UPDATE labels SET grades = ? WHERE id = ?", rows)
+        store.save_progress()
+        graded, blue = graded + len(outcome), blue + sum(look.is_blue for look in outcome.values() if look)
     if blue >= max(_SWAPPED_COUNT, _SWAPPED_SHARE * graded):
         log.warning(
             "%d of %d crowns look blue, so red and blue may be swapped in these images (see --bands). "
@@ -62,4 +58,5 @@ def grade_unstaged(store: Dataset) -> list[InputError]:
             blue,
             graded,
         )
+    log_problems(problems)
     return problems

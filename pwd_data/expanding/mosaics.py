@@ -3,7 +3,7 @@
 import hashlib
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -123,11 +123,3 @@ def _lay_out(four: Sequence[Sample], rng: random.Random, shrink: float) -> Mosai
         x, y = column * across + rng.randint(0, across - width), row * down + rng.randint(0, down - height)
         parts.append(Part(sample, Window(x, y, width, height)))
     return Mosaic(2 * across, 2 * down, tuple(parts))
-
-
-def compose_mosaics(
-    samples: Iterable[Sample], seed: int = 0, shrink: float = PAPER_SHRINK
-) -> Iterator[tuple[np.ndarray, Sample]]:
-    """The mosaics that `expand` would store, in memory: RGB pixels and their labels. Pass train samples only."""
-    for mosaic in plan_mosaics(samples, seed, shrink):
-        yield mosaic.paint(), mosaic.as_sample()

@@ -1,7 +1,5 @@
 """Keeping a dataset's mosaics in its train split."""
 
-import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,15 +11,12 @@ from pwd_data.dataset import Dataset
 from pwd_data.dataset.entries import BoxEntry, ImageEntry, SceneEntry
 from pwd_data.dataset.writing import drop_stale_mosaics, put_scene
 from pwd_data.describing.captions import renew_captions
-from pwd_data.errors import InputError
+from pwd_data.errors import InputError, log_problems
 from pwd_data.expanding.mosaics import MIN_BOX_SIDE, PAPER_SHRINK, Mosaic, is_large_enough, plan_mosaics
 from pwd_data.files import write_atomically
 from pwd_data.imagery.jpeg import encode_jpeg
 from pwd_data.labels import Label, LeftOut
-from pwd_data.progress import track
-from pwd_data.workers import in_order, worker_count
-
-log = logging.getLogger(__name__)
+from pwd_data.workers import in_threads
 
 _FOLDER = "mosaics"
 _TOO_SMALL = f"under {MIN_BOX_SIDE} px in a mosaic"
@@ -88,14 +83,13 @@ def _add(store: Dataset, mosaics: list[Mosaic]) -> list[InputError]:
         return mosaic
 
     problems = []
-    with ThreadPoolExecutor(worker_count()) as pool:
-        for outcome in track(in_order(pool, save, mosaics), "Making mosaics", len(mosaics)):
-            if isinstance(outcome, InputError):
-                log.error("%s", outcome)
-                problems.append(outcome)
-            else:
-                _put(store, outcome)
-                store.save_progress()
+    for outcome in in_threads(save, mosaics, "Making mosaics"):
+        if isinstance(outcome, InputError):
+            problems.append(outcome)
+        else:
+            _put(store, outcome)
+            store.save_progress()
+    log_problems(problems)
     return problems
 
 

@@ -1,22 +1,17 @@
 """Writing an export, or what is missing of it, without replacing any file."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from pwd_data.dataset import SPLITS, Dataset
-from pwd_data.errors import InputError, UsageError
+from pwd_data.errors import InputError, UsageError, log_problems
 from pwd_data.exporting.layouts import LAYOUTS, flat_samples
 from pwd_data.files import is_written, write_atomically
 from pwd_data.formats.folders import EXPORT_MARK
-from pwd_data.progress import track
 from pwd_data.staging import stage
-from pwd_data.workers import in_order, worker_count
-
-log = logging.getLogger(__name__)
+from pwd_data.workers import in_threads
 
 _BATCH = 16  # files for a thread at a time, since most are tiny
 
@@ -43,6 +38,7 @@ def export(out: Path | str, to: str, dataset: Path | str = "dataset") -> ExportR
     with Dataset.open(dataset) as store, store.unchanging():
         if any(out.resolve().is_relative_to((store.root / own).resolve()) for own in ("images", "labels")):
             raise InputError(out, "it lies among the dataset's own files", "Name a folder outside them.")
+        store.warn_if_unfinished()
         if to == "gpkg":
             return _export_geopackage(store, out)
         if not (samples := flat_samples(store)):
@@ -93,14 +89,11 @@ def _write_new(files: Mapping[Path, Callable[[], bytes]]) -> tuple[int, list[Inp
             try:
                 write_atomically(path, files[path]())
             except InputError as error:
-                log.error("%s", error)
                 problems.append(error)
         return problems
 
     missing = [path for path, make in files.items() if not (path.exists() and is_written(path, make()))]
     batches = [missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH)]
-    with ThreadPoolExecutor(worker_count()) as pool:
-        problems = [
-            each for batch in track(in_order(pool, write, batches), "Exporting", len(batches)) for each in batch
-        ]
+    problems = [each for batch in in_threads(write, batches, "Exporting") for each in batch]
+    log_problems(problems)
     return len(missing) - len(problems), problems

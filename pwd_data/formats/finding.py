@@ -1,9 +1,7 @@
 """Finding the images to add, each with its labels and the split that it already has."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import filterfalse
 from pathlib import Path
 
 from pwd_data.errors import InputError
@@ -26,8 +24,6 @@ def find_inputs(sources: Sequence[Path], options: LabelOptions, skip: Path | Non
     A source is an image, a folder, a label file or a data.yaml. `skip` is the dataset being built.
     Raises InputError only if `options.area` cannot be used or `options.labels` are missing: all images depend on them.
     """
-    for path in filterfalse(os.path.exists, options.labels):
-        raise InputError(path, "there is no such file or folder", "Check the path given to --labels.")
     found = Sources(Folders(), absolute(skip) if skip else None)
     found.add_sources(sources)
     found.add_labels(options.labels)
@@ -101,7 +97,7 @@ def _read_walked_lists(claims: Claims, listed: ListedSplits) -> None:
 def _report_unused_folders(claims: Claims) -> None:
     """A folder in --labels may hold other images' labels too, but not those alone."""
     mentioned = [*claims.owners, *(problem.path for problem in claims.sources.problems)]
-    for path in filter(Path.is_dir, map(Path, claims.options.labels)):
+    for path in filter(Path.is_dir, claims.options.labels):
         folder = absolute(path)
         if not any(file.is_relative_to(folder) for file in mentioned):
             cause = "none of its label files belongs to the images given"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pwd_data.errors import UsageError
+from pwd_data.files import as_paths
 from pwd_data.text import check_encoding
 
 MAX_CROWN_M = 60
@@ -22,6 +23,9 @@ class LabelOptions:
     default_label: str | None = None  # for shapes without a name
 
     def __post_init__(self) -> None:
+        # Scripts give paths as text, and one label file without a list around it.
+        object.__setattr__(self, "labels", as_paths(self.labels))
+        object.__setattr__(self, "area", self.area and Path(self.area))
         check_encoding(self.encoding)
         if self.crown_size is not None and not (math.isfinite(self.crown_size) and 0 < self.crown_size <= MAX_CROWN_M):
             raise UsageError(f"--crown-size must be above 0 and at most {MAX_CROWN_M} metres, not {self.crown_size:g}.")

@@ -12,7 +12,7 @@ from pwd_data.errors import InputError
 from pwd_data.formats.folders import DRAWING_SUFFIXES, LAYER_SUFFIXES, Folder, Folders, is_label_folder, key
 from pwd_data.formats.given_splits import split_by_place
 from pwd_data.formats.image_index import ImageIndex, absolute, joined
-from pwd_data.formats.voc import MAX_XML_BYTES, parse_xml
+from pwd_data.formats.xml_files import MAX_XML_BYTES, parse_xml
 from pwd_data.formats.yolo_sets import YAML_SUFFIXES
 from pwd_data.text import read_bytes, read_text
 
@@ -54,9 +54,11 @@ class Sources:
         return self._index
 
     def add_sources(self, paths: Sequence[Path]) -> None:
-        for path in self._existing(paths):
+        for path in map(absolute, paths):
             suffix = path.suffix.lower()
-            if path.is_dir():
+            if not _exists(path):
+                self.problems.append(InputError(path, "there is no such file or folder", "Check the path."))
+            elif path.is_dir():
                 self._add_folder(path)
             elif suffix in YAML_SUFFIXES:
                 self.data_yamls.append(path)
@@ -70,8 +72,11 @@ class Sources:
         self._choose_mosaics_or_sheets()
 
     def add_labels(self, paths: Sequence[Path]) -> None:
-        self.only_named = any(Path(path).suffix.lower() not in YAML_SUFFIXES for path in paths)
-        for path in self._existing(paths):
+        """Raises InputError if one is missing, since any image may depend on it."""
+        self.only_named = any(path.suffix.lower() not in YAML_SUFFIXES for path in paths)
+        for path in map(absolute, paths):
+            if not _exists(path):
+                raise InputError(path, "there is no such file or folder", "Check the path given to --labels.")
             if path.is_dir():
                 files = [file for folder in self._walk(path) for file in label_files_in(folder)]
                 self.label_files |= dict.fromkeys(files, Origin.OPTION_FOLDER)
@@ -105,15 +110,6 @@ class Sources:
                 cause = f"a label file asks for it, but a link leads it out of {self._roots[image.parent]}"
                 self.problems.append(InputError(image, cause, "If it is yours, name its folder too."))
         return admitted
-
-    def _existing(self, paths: Sequence[Path]) -> list[Path]:
-        found = []
-        for path in paths:
-            if os.path.isfile(path) or os.path.isdir(path):  # noqa: PTH112, PTH113 - these never raise
-                found.append(absolute(path))
-            else:
-                self.problems.append(InputError(path, "there is no such file or folder", "Check the path."))
-        return found
 
     def _walk(self, root: Path) -> list[Folder]:
         folders = list(self.folders.walk(root, self.skip))
@@ -153,6 +149,10 @@ class Sources:
 def label_files_in(folder: Folder) -> list[Path]:
     """Without the lists of classes and splits."""
     return [file for files in folder.labels.values() for file in files if not folder.lists or file not in folder.lists]
+
+
+def _exists(path: Path) -> bool:
+    return os.path.isfile(path) or os.path.isdir(path)  # noqa: PTH112, PTH113 - these never raise
 
 
 def _images_in(folder: Folder) -> list[Path]:

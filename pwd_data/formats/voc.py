@@ -5,14 +5,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
-from xml.etree.ElementTree import Element, ParseError, SubElement, TreeBuilder, indent, tostring
-
-from defusedxml import DefusedXmlException, ElementTree
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pwd_data.errors import InputError
 from pwd_data.formats.drawing import (
     MALFORMED,
-    REPAIR,
     Drawing,
     box_between,
     check_count,
@@ -25,39 +22,14 @@ from pwd_data.formats.drawing import (
     stated_stage,
 )
 from pwd_data.formats.outgoing import labels_of
+from pwd_data.formats.xml_files import MAX_XML_BYTES, parse_xml
 from pwd_data.labels import Label, LeftOut, Ring
-from pwd_data.text import MB, decode, read_bytes
+from pwd_data.text import decode, read_bytes
 
 if TYPE_CHECKING:
     from pwd_data.dataset import Sample
 
-MAX_XML_BYTES, MAX_XML_DEPTH = 64 * MB, 100
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
-
-
-class _ShallowBuilder(TreeBuilder):
-    depth = 0
-
-    def start(self, tag: str, attrs: dict[str, str], /) -> Element:
-        self.depth += 1
-        if self.depth > MAX_XML_DEPTH:
-            raise ParseError(f"it is nested past the limit of {MAX_XML_DEPTH} levels")
-        return super().start(tag, attrs)
-
-    def end(self, tag: str, /) -> Element:
-        self.depth -= 1
-        return super().end(tag)
-
-
-def parse_xml(file: Path, text: str) -> Element:
-    try:
-        parser = ElementTree.XMLParser(target=_ShallowBuilder())
-        parser.feed(text.lstrip())
-        return parser.close()
-    except DefusedXmlException as error:
-        raise InputError(file, "it declares XML entities, which are never expanded", "Remove its DOCTYPE.") from error
-    except ParseError as error:
-        raise InputError(file, f"it is not valid XML ({error})", REPAIR) from error
 
 
 def read(file: Path, encoding: str | None) -> Drawing | None:

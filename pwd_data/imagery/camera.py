@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pwd_data.boxes import corners as box_corners
+
 # The cover given to a photo that lacks these: a high fixed-wing survey with a wide lens.
 COVER_HEIGHT_M, COVER_FOCAL_35MM = 350.0, 24.0
 GPS_ERROR_M, ATTITUDE_ERROR, HEIGHT_ERROR_SHARE = 3.0, math.radians(2), 0.1
@@ -101,11 +103,6 @@ class Pose:
 
     def _reach(self, corners: np.ndarray) -> np.ndarray:
         return np.tan(np.minimum(self._slants(corners).max(axis=-1), MAX_SLANT)) * (self.height or COVER_HEIGHT_M)
-
-
-def box_corners(boxes: ArrayLike) -> np.ndarray:
-    """(n, 4, 2), clockwise from the top left."""
-    return np.asarray(boxes, float).reshape(-1, 4)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
 def metres_per_degree(latitude: ArrayLike) -> np.ndarray:

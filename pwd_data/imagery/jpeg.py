@@ -1,5 +1,6 @@
 """Reading and writing the dataset's own images."""
 
+import base64
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import simplejpeg
 from pwd_data.errors import InputError
 
 JPEG_QUALITY = 95
+REMEDY = "Delete the file and run the `tile`, `convert` or `expand` that made it again."
 
 
 def encode_jpeg(pixels: np.ndarray, subsampling: str = "444") -> bytes:
@@ -22,5 +24,9 @@ def read_jpeg(path: Path) -> np.ndarray:
     try:
         return simplejpeg.decode_jpeg(path.read_bytes())
     except (OSError, ValueError) as error:
-        remedy = "Run the `pwd-data tile` or `convert` command that added it again, after deleting the file."
-        raise InputError(path, f"the image cannot be read ({error})", remedy) from error
+        raise InputError(path, f"the image cannot be read ({error})", REMEDY) from error
+
+
+def data_url(jpeg: bytes) -> str:
+    """For a page that holds its own pictures."""
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

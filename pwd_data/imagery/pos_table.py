@@ -58,7 +58,7 @@ class PosTable:
             {"photo": _PHOTO, "longitude": LONGITUDE, "latitude": LATITUDE},
             {"photo": _PHOTO, "easting": EASTING + _X, "northing": NORTHING + _Y},
         ]
-        self.path, table = path, read_table(path, wanted, encoding)
+        self.path, table = path, read_table(path, wanted, encoding, "--pos-encoding")
         altitudes, heights = _column(table, _ALTITUDE), _column(table, _ABOVE_GROUND)
         # A lone "height" is most often ellipsoidal; beside an altitude it can only be above the ground.
         if table.find(_ALTITUDE) is None:

@@ -2,8 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import nullcontext
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from pwd_data.errors import UsageError
 from pwd_data.imagery.camera import COVER_FOCAL_35MM, COVER_HEIGHT_M, Pose, focal_pixels, upright_axes
 from pwd_data.imagery.pose_tags import Recorded, read_tags
 from pwd_data.imagery.scene import Frame
-from pwd_data.workers import worker_count
+from pwd_data.text import check_encoding
 
 __all__ = ["Pose", "PoseOptions", "PoseReader"]
 
@@ -37,7 +36,7 @@ log = logging.getLogger(__name__)
 class PoseOptions:
     """What the user knows about a flight. Each value overrides the photos' own."""
 
-    pos: Path | None = None  # a POS table: one row for each photo
+    pos: Path | str | None = None  # a POS table: one row for each photo
     flight_height: float | None = None  # metres above the ground
     ground_elevation: float | None = None  # metres, in the datum of the recorded altitudes
     focal_35mm: float | None = None
@@ -45,6 +44,7 @@ class PoseOptions:
     encoding: str | None = None  # of the POS table
 
     def __post_init__(self) -> None:
+        check_encoding(self.encoding, "--pos-encoding")
         for option, value, (least, most), unit in (
             ("--flight-height", self.flight_height, (1, _HEIGHTS_M[1]), "metres"),
             ("--ground-elevation", self.ground_elevation, _ALTITUDES_M, "metres"),
@@ -64,17 +64,16 @@ class PoseReader:
         if self.options.pos:
             from pwd_data.imagery.pos_table import PosTable
 
-            self._table = PosTable(self.options.pos, self.options.crs, self.options.encoding)
+            self._table = PosTable(Path(self.options.pos), self.options.crs, self.options.encoding)
 
-    def read_all(self, photos: Mapping[Path, Frame], executor: Executor | None = None) -> dict[Path, Pose | None]:
+    def read_all(self, photos: Mapping[Path, Frame], executor: Executor) -> dict[Path, Pose | None]:
         """Poses whose footprints can be relied on: headings are checked against overlapping neighbours."""
         poses = {path: self.read(path, frame) for path, frame in photos.items()}
         checkable = {path: pose for path, pose in poses.items() if pose and pose.gsd and not pose.sees_horizon}
         if len(checkable) > 1:
             from pwd_data.imagery.headings import check_headings
 
-            with nullcontext(executor) if executor else ThreadPoolExecutor(worker_count()) as pool:
-                poses.update(check_headings(checkable, pool))
+            poses.update(check_headings(checkable, executor))
         for path, pose in poses.items():
             some = f"Some photos, such as {path.name},"
             for name in pose.missing if pose else ():

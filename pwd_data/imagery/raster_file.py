@@ -17,6 +17,7 @@ from rasterio.io import DatasetReader
 from pwd_data.errors import InputError
 from pwd_data.imagery.gdal import COPY_REMEDY, open_with
 from pwd_data.imagery.scene import check_size
+from pwd_data.imagery.tiff_tags import has_cut_tags
 
 MAX_RASTER_BYTES, MAX_BLOCK_BYTES, MAX_BANDS, MAX_VRT_DEPTH = 10**12, 10**9, 1024, 4
 _SHEET_DRIVERS = ("GTiff", "JP2OpenJPEG", "HFA", "PNG", "JPEG")
@@ -124,6 +125,8 @@ def _check_contents(path: Path, raster: DatasetReader) -> None:
     if (block := math.prod(raster.block_shapes[0]) * together * value_bytes) > MAX_BLOCK_BYTES:
         cause = f"one block of it unpacks to {block / 10**9:.1f} GB, past the limit of {MAX_BLOCK_BYTES // 10**9} GB"
         raise InputError(path, cause, "Export it as a tiled GeoTIFF.")
+    if raster.driver == "GTiff" and has_cut_tags(path):
+        raise InputError(path, "it is cut short, in the tags that place it on the ground", COPY_REMEDY)
     # GDAL would fill what these lack with zeros.
     if raster.driver in _RAW_DRIVERS and size < raster.width * raster.height * raster.count * value_bytes:
         raise InputError(path, "it is shorter than its header says", COPY_REMEDY)

@@ -11,8 +11,9 @@ from pwd_data.accounting import LabelAccount, account_for_labels
 from pwd_data.annotation.returned import Returned
 from pwd_data.counting import count, warn_of_gaps
 from pwd_data.dataset import Dataset
+from pwd_data.dataset.store import SCRATCH
 from pwd_data.dataset.writing import drop_stale_mosaics
-from pwd_data.errors import InputError
+from pwd_data.errors import InputError, log_problems
 from pwd_data.files import as_paths
 from pwd_data.formats import LabelOptions, find_inputs
 from pwd_data.formats.given_splits import split_of_folder
@@ -31,8 +32,6 @@ from pwd_data.progress import track
 from pwd_data.splitting.grouping import compile_pattern, group_scenes
 from pwd_data.workers import pool
 
-_SCRATCH = ".scratch"
-
 log = logging.getLogger(__name__)
 
 
@@ -49,11 +48,12 @@ def add_scenes(
     """Add each source as tiles, or whole if `tiling` is None."""
     root, imagery, labels = Path(root).resolve(), imagery or ImageOptions(), labels or LabelOptions()
     compile_pattern(group_by or "")
-    paths, poses, scratch = as_paths(sources), PoseReader(pose), root / _SCRATCH
+    paths, poses, scratch = as_paths(sources), PoseReader(pose), root / SCRATCH
     returned = Returned(paths, root, labels)
     inputs = find_inputs(returned.others, returned.options, skip=root)
     problems, left_out = [*inputs.problems, *returned.problems], [each.reason for each in inputs.unplaced]
     if not inputs.items and not returned.any:
+        log_problems(problems)
         return AddResult(labels=_with_left_out(LabelAccount(), left_out), problems=problems)
 
     with (
@@ -80,8 +80,9 @@ def add_scenes(
         account, stats = account_for_labels(dataset, {*storer.plans, *taken.scene_ids}), count(dataset)
         advise(dataset, storer.plans.values(), account)
         warn_of_gaps(dataset, stats)
-    account = _with_left_out(account, left_out + [COPY] * repeated)
-    return AddResult(scenes, copies, account, problems + taken.problems, taken.images, taken.changed, stats)
+    account, problems = _with_left_out(account, left_out + [COPY] * repeated), problems + taken.problems
+    log_problems(problems)
+    return AddResult(scenes, copies, account, problems, taken.images, taken.changed, stats)
 
 
 def _plan(

@@ -1,5 +1,6 @@
 """What a user can say about imagery and how it is cut."""
 
+import difflib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +9,14 @@ import orjson
 
 from pwd_data.errors import UsageError
 from pwd_data.imagery.rendering import check_bands
+from pwd_data.stages import tidy_name
 from pwd_data.windows import check_tiling
 
 DEFAULT_SIZE = 640
+_PLATFORMS = {
+    **dict.fromkeys(("uav", "uas", "drone", "无人机", "드론", "ドローン"), "uav"),
+    **dict.fromkeys(("satellite", "卫星", "위성", "衛星"), "satellite"),
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,18 @@ class ImageOptions:
         for option, value in (("--gsd", self.gsd), ("--source-gsd", self.source_gsd)):
             if value is not None and not 0 < value < math.inf:
                 raise UsageError(f"{option} must be a positive number of metres per pixel, not {value:g}.")
+        if self.platform is not None:
+            object.__setattr__(self, "platform", _platform(self.platform))
+
+
+def _platform(given: str) -> str:
+    """Any name will do, but a slip of the finger would be balanced and scored as a platform of its own."""
+    name = tidy_name(given).casefold()
+    if name not in _PLATFORMS and name.isalpha():
+        alike = [known for known in _PLATFORMS if sorted(known) == sorted(name)]
+        for known in alike or difflib.get_close_matches(name, _PLATFORMS, 1, 0.8):
+            raise UsageError(f"Did you mean --platform {_PLATFORMS[known]}? A name of your own must differ more.")
+    return _PLATFORMS.get(name, name)
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,7 @@ class Settings:
     gsd: float | None = None
     source_gsd: float | None = None
     has_area: bool = False  # only a part of it was labelled
+    encoding: str | None = None  # in which its label file was last read, if not UTF-8
 
     def __post_init__(self) -> None:
         check_tiling(self.tile_size, self.tile_overlap)

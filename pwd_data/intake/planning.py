@@ -4,10 +4,12 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
 from pwd_data.clipping import share_labels, usable_labels, were_looked_at
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.entries import BoxEntry, ImageEntry, SceneEntry
+from pwd_data.dataset.names import background_test
 from pwd_data.intake.earlier import Earlier, Version, find_earlier, version_of
 from pwd_data.intake.limits import check_tiles, check_whole
 from pwd_data.intake.naming import Namer, tile_file
@@ -15,7 +17,6 @@ from pwd_data.intake.options import ImageOptions, Settings
 from pwd_data.intake.replacing import inherited_splits, keep_worked_on, refuse_losses
 from pwd_data.intake.sources import Source, check_path
 from pwd_data.labels import Annotation
-from pwd_data.stages import is_background, name_key, tidy_name
 from pwd_data.windows import Window, tile_windows
 
 
@@ -61,14 +62,14 @@ class Plan:
 
 class Planner:
     def __init__(self, dataset: Dataset, options: ImageOptions, tiling: Settings | None) -> None:
-        self.dataset, self.platform = dataset, tidy_name(options.platform or "").casefold()
+        self.dataset, self.platform = dataset, options.platform
         self.kind = "tiled" if tiling else "whole"
         bands = options.bands and [int(band) for band in options.bands]
         self.stated = replace(tiling or Settings(), bands=bands, gsd=options.gsd, source_gsd=options.source_gsd)
         self._over = cache(lambda options: self.stated.over(Settings.from_json(options)))
         self.namer = Namer(dataset.db)
         self._has_scenes = bool(dataset.db.execute("SELECT 1 FROM scenes").fetchone())
-        self.background = dict(dataset.db.execute("SELECT key, background FROM names"))
+        self._is_background = background_test(dataset.db)
 
     def read(self, source: Source) -> Plan:
         """A plan with the labels, and no images yet."""
@@ -78,6 +79,8 @@ class Planner:
         annotation = source.item.read(source.scene.frame, source.native_gsd)
         if annotation and annotation.area:
             settings = replace(settings, has_area=True)
+        if settings.encoding != source.item.encoding:
+            settings = replace(settings, encoding=source.item.encoding)
         entry = self._entry(source, annotation, earlier)
         labels = version_of(entry.labels, entry.left_out, annotation is None)
         version = Version(version_of(entry.georeference, entry.given_split), labels)
@@ -129,7 +132,7 @@ class Planner:
         """Keep only `share` of the checked tiles without targets, those with confusers first."""
         windows, labels = list(plan.images), plan.entry.labels
         shown = dict(zip(windows, share_labels(labels, plan.source.bounds(windows), (1, 1)), strict=True))
-        is_target = [not self.background.get(name_key(label.name), is_background(label.name)) for label in labels]
+        is_target = [not self._is_background(label.name) for label in labels]
         empty = [w for w in windows if plan.images[w].checked and not any(is_target[box.label] for box in shown[w])]
         empty.sort(key=lambda window: (not shown[window], zlib.crc32(plan.images[window].file.encode())))
         for window in empty[round(share * len(empty)) :]:
@@ -152,6 +155,14 @@ class Planner:
             plan.wishes = inherited_splits(self.dataset, plan, earlier)
         if earlier and earlier.pixels_version == entry.pixels_version:
             stored = earlier.files(self.dataset.db)
-            intact = {file for file in stored if (self.dataset.root / "images" / file).exists()}
+            intact = {file for file in stored if _has_content(self.dataset.root / "images" / file)}
             plan.is_current = earlier.labels_version == " ".join(plan.version) and len(intact) == len(stored)
             plan.missing = [] if plan.is_current else [w for w in plan.missing if plan.images[w].file not in intact]
+
+
+def _has_content(image: Path) -> bool:
+    """A power cut can leave a file that was written just before it empty."""
+    try:
+        return image.stat().st_size > 0
+    except FileNotFoundError:
+        return False

@@ -10,6 +10,7 @@ from pwd_data import boxes
 from pwd_data.dataset import Dataset
 from pwd_data.errors import InputError
 from pwd_data.intake.earlier import Earlier
+from pwd_data.stages import name_key
 from pwd_data.windows import Window
 
 if TYPE_CHECKING:
@@ -29,7 +30,10 @@ def refuse_losses(dataset: Dataset, plan: "Plan", earlier: Earlier) -> None:
     if earlier.settings.has_area and annotation and annotation.area is None:
         cause = "only a part of it was labelled, and this command would take all of it as checked"
         raise InputError(path, cause, f"Give --area again, {_OR_REMOVE}")
-    if earlier.label_file is None or earlier.label_file == entry.label_file:
+    if earlier.label_file is None:
+        return
+    if earlier.label_file == entry.label_file:
+        _refuse_garbling(dataset, plan, earlier)
         return
     query = "SELECT xmin, ymin, xmax, ymax FROM labels WHERE scene_id = ?"
     before = boxes.as_boxes(dataset.db.execute(query, (earlier.id,)).fetchall())
@@ -40,6 +44,19 @@ def refuse_losses(dataset: Dataset, plan: "Plan", earlier: Earlier) -> None:
         cause = f"this command would drop {len(before) - len(staying):,} labels that it has from {earlier.label_file}"
         raise InputError(path, cause, f"Name that file too with --labels, {_OR_REMOVE}")
     log.warning("%s is gone, so %s loses the labels that it gave.", earlier.label_file, path.name)
+
+
+def _refuse_garbling(dataset: Dataset, plan: "Plan", earlier: Earlier) -> None:
+    """An --encoding that is meant for other files of the folder can turn this one's names into nonsense."""
+    before, now = earlier.settings.encoding, plan.settings.encoding
+    if before == now:
+        return
+    known = {key for (key,) in dataset.db.execute("SELECT key FROM names")}
+    for name in {label.name for label in plan.entry.labels}:
+        if not name.isascii() and name_key(name) not in known:
+            cause = f'it was read as {before or "UTF-8"} before, and as {now or "UTF-8"} it has the label "{name}"'
+            remedy = f"Give files in different encodings to separate commands, {_OR_REMOVE}"
+            raise InputError(str(earlier.label_file), cause, remedy)
 
 
 def keep_worked_on(dataset: Dataset, plan: "Plan", earlier: Earlier) -> None:

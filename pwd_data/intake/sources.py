@@ -78,7 +78,7 @@ class Source:
             return "earth", self.pose.accuracy_m, list(self.pose.footprints(windows))
         if not place:
             return None, None, [None] * len(windows)
-        corners = windows[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+        corners = boxes.corners(windows)
         if place.crs:
             # The corners of a map projection's rectangle can lie off the Earth.
             return "earth", place.accuracy_m, list(np.nan_to_num(place.to_lonlat(corners), posinf=0, neginf=0))

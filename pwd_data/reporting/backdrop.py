@@ -6,8 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from pwd_data.boxes import corners
 from pwd_data.dataset import Dataset
-from pwd_data.reporting.pictures import corners, read_if_sound
+from pwd_data.reporting.pictures import read_if_sound
 
 _MAX_PIXELS_READ = 1_000_000_000  # ground beyond that stays plain
 _PLAIN = 226

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pwd_data.boxes import corners
 from pwd_data.checking import CheckResult, Finding, Leak
 from pwd_data.checking.findings import Kind, by_kind
 from pwd_data.checking.matching import shared_outlines
 from pwd_data.counting import NO_STAGE
 from pwd_data.dataset import SPLITS, Dataset, Sample
-from pwd_data.reporting.pictures import Figure, corners, crown_figure, image_figure, sample_named
+from pwd_data.reporting.pictures import Figure, crown_figure, image_figure, sample_named
 from pwd_data.stages import STAGES
 
 SHOWN = 12  # of each kind of thing, whatever the dataset's size

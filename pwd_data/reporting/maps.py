@@ -12,7 +12,7 @@ from pwd_data import boxes
 from pwd_data.dataset import BORDER, SPLITS, Dataset
 from pwd_data.imagery.camera import metres_per_degree
 from pwd_data.reporting.backdrop import paint_backdrop
-from pwd_data.reporting.pictures import corners, data_url, svg_path
+from pwd_data.reporting.pictures import picture_url, svg_path
 from pwd_data.splitting.ground import Ground, GroundScene, components
 
 MAX_MAPS = 6
@@ -64,7 +64,7 @@ def _sites(ground: Ground) -> list[list[GroundScene]]:
 
 def _draw(store: Dataset, ground: Ground, site: list[GroundScene]) -> SplitMap:
     images = np.concatenate([scene.images for scene in site])
-    places = ground.footprints[images] * (1, -1) if site[0].place else corners(ground.windows[images])
+    places = ground.footprints[images] * (1, -1) if site[0].place else boxes.corners(ground.windows[images])
     centre = None
     if site[0].place == "earth":
         longitude, latitude = ground.footprints[images].mean(axis=(0, 1)).tolist()
@@ -76,7 +76,7 @@ def _draw(store: Dataset, ground: Ground, site: list[GroundScene]) -> SplitMap:
 
     # The map from each scene's source pixels to the picture.
     starts = np.cumsum([0, *(len(scene.images) for scene in site)])
-    sources = np.insert(corners(ground.windows[images]), 2, 1, axis=2)
+    sources = np.insert(boxes.corners(ground.windows[images]), 2, 1, axis=2)
     step = max(1, len(site) // _MAX_SCENES)
     matrices = {
         scene.id: np.linalg.lstsq(sources[start:end].reshape(-1, 3), places[start:end].reshape(-1, 2))[0].T
@@ -90,7 +90,7 @@ def _draw(store: Dataset, ground: Ground, site: list[GroundScene]) -> SplitMap:
         sources=[Path(scene.source).name for scene in site],
         images=Counter(splits),
         unchecked=int((~ground.checked[images]).sum()),
-        url=data_url(paint_backdrop(store, matrices, width, height)),
+        url=picture_url(paint_backdrop(store, matrices, width, height)),
         width=width,
         height=height,
         areas=_areas(places, splits, width, height),

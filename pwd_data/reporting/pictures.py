@@ -1,6 +1,5 @@
 """Small pictures of images and crowns, with the shapes to draw over them."""
 
-import base64
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +8,11 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from pwd_data.boxes import centres, sides
+from pwd_data.boxes import centres, corners, sides
 from pwd_data.dataset import Dataset, Sample
 from pwd_data.dataset.records import read_samples
 from pwd_data.errors import InputError
-from pwd_data.imagery.jpeg import read_jpeg
+from pwd_data.imagery.jpeg import data_url, read_jpeg
 
 _QUALITY = 80
 _IMAGE_SIDE, _CROWN_SIDE = 420, 176
@@ -35,17 +34,12 @@ def sample_named(store: Dataset, file: str) -> Sample:
     return next(read_samples(store.db, store.root, "i.file = ?", [file]))
 
 
-def data_url(pixels: np.ndarray) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(simplejpeg.encode_jpeg(pixels, _QUALITY)).decode()
+def picture_url(pixels: np.ndarray) -> str:
+    return data_url(simplejpeg.encode_jpeg(pixels, _QUALITY))
 
 
 def svg_path(polygons: Iterable[np.ndarray]) -> str:
     return "".join("M" + " ".join(f"{x:.4g},{y:.4g}" for x, y in polygon.tolist()) + "Z" for polygon in polygons)
-
-
-def corners(boxes: np.ndarray) -> np.ndarray:
-    """(n, 4, 2), clockwise from the top left."""
-    return boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
 def read_if_sound(path: Path) -> np.ndarray | None:
@@ -63,7 +57,7 @@ def image_figure(sample: Sample, outline: np.ndarray | None = None) -> Figure | 
     scale = _IMAGE_SIDE / max(sample.width, sample.height)
     size = max(1, round(sample.width * scale)), max(1, round(sample.height * scale))
     shapes = corners(sample.boxes[:_MAX_BOXES]) * scale if outline is None else outline[None] * size
-    return Figure(data_url(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)), *size, svg_path(shapes))
+    return Figure(picture_url(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)), *size, svg_path(shapes))
 
 
 def crown_figure(path: Path, box: np.ndarray) -> Figure | None:
@@ -76,4 +70,4 @@ def crown_figure(path: Path, box: np.ndarray) -> Figure | None:
     cut, scale = pixels[top : top + side, left : left + side], _CROWN_SIDE / min(side, size.max())
     width, height = (max(1, round(length * scale)) for length in cut.shape[1::-1])
     shown = cv2.resize(cut, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
-    return Figure(data_url(shown), width, height, svg_path((corners(box[None]) - (left, top)) * scale))
+    return Figure(picture_url(shown), width, height, svg_path((corners(box[None]) - (left, top)) * scale))

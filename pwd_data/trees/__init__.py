@@ -3,7 +3,7 @@
 from pwd_data.trees.compartments import Compartments, read_compartments
 from pwd_data.trees.finding import TreeMap, find_trees
 from pwd_data.trees.journal import Journal
-from pwd_data.trees.outputs import claim_outputs, write_trees
+from pwd_data.trees.outputs import check_outputs, claim_outputs, files_of, write_trees
 from pwd_data.trees.planning import ScanOptions, Survey, open_survey
 from pwd_data.trees.scoring import TreeScore, read_truth, score_trees
 
@@ -14,7 +14,9 @@ __all__ = [
     "Survey",
     "TreeMap",
     "TreeScore",
+    "check_outputs",
     "claim_outputs",
+    "files_of",
     "find_trees",
     "open_survey",
     "read_compartments",

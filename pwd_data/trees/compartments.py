@@ -12,7 +12,7 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from pwd_data.errors import InputError
-from pwd_data.formats.gis.features import Features, is_filled, read_features
+from pwd_data.formats.gis.features import Features, as_text, read_features
 from pwd_data.imagery.georeference import WGS84
 from pwd_data.stages import STAGES
 from pwd_data.trees.views import area_m2
@@ -32,6 +32,7 @@ class Compartments:
     codes: list[str]
     outlines: np.ndarray  # polygons in longitude and latitude
     hectares: np.ndarray
+    crs: str  # of the file
 
     def locate(self, trees: pd.DataFrame) -> np.ndarray:
         """The index of each tree's compartment, or -1. On a boundary or in an overlap, it is the smaller one."""
@@ -90,7 +91,8 @@ def read_compartments(
     if not layers:
         raise InputError(path, "it holds no polygons", "Give --compartments a layer of the compartments' outlines.")
     codes = [code for layer in layers for code in _codes(path, layer, field)]
-    outlines = np.concatenate([_in_degrees(path, layer, crs) for layer in layers])
+    parts, systems = zip(*(_in_degrees(path, layer, crs) for layer in layers), strict=True)
+    outlines = np.concatenate(parts)
     hectares = np.array([area_m2(outline) for outline in outlines]) / 1e4
     has_area = hectares > 0
     if not has_area.any():
@@ -101,7 +103,7 @@ def read_compartments(
     if repeated := len(codes) - len(set(codes)):
         message = "%s: %d codes repeat, and each outline gets its own row. --compartment-field A,B joins two fields."
         log.warning(message, path, repeated)
-    return Compartments(path, codes, outlines[has_area], hectares[has_area])
+    return Compartments(path, codes, outlines[has_area], hectares[has_area], systems[0])
 
 
 def _codes(path: Path, layer: Features, field: str | None) -> list[str]:
@@ -114,16 +116,11 @@ def _codes(path: Path, layer: Features, field: str | None) -> list[str]:
         raise InputError(path, cause, f"Give --compartment-field one of: {', '.join(layer.fields)[:300]}.")
     columns = [layer.fields[name] for name in fields if name] or [list(range(1, len(layer.geometries) + 1))]
     log.info("Compartments are named by %s.", ", ".join(filter(None, fields)) or "their order in the file")
-    return ["-".join(map(_text, values)) for values in zip(*columns, strict=True)]
+    return ["-".join(map(as_text, values)) for values in zip(*columns, strict=True)]
 
 
-def _text(value: Any) -> str:
-    if not is_filled(value):
-        return ""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _in_degrees(path: Path, layer: Features, fallback: str | None) -> np.ndarray:
+def _in_degrees(path: Path, layer: Features, fallback: str | None) -> tuple[np.ndarray, str]:
+    """The outlines in longitude and latitude, and the CRS that they were in."""
     looks_like_degrees = not np.any(np.abs(shapely.bounds(layer.geometries)) > 180)
     try:
         stated = layer.crs if layer.crs and not CRS(layer.crs).is_engineering else None
@@ -139,4 +136,5 @@ def _in_degrees(path: Path, layer: Features, fallback: str | None) -> np.ndarray
     parts, owners = shapely.get_parts(shapely.make_valid(outlines), return_index=True)
     parts, inner = shapely.get_parts(parts, return_index=True)
     is_polygon = shapely.get_dimensions(parts) == 2
-    return shapely.multipolygons(parts[is_polygon], indices=owners[inner][is_polygon], out=np.full(len(outlines), None))
+    empty = np.full(len(outlines), None)
+    return shapely.multipolygons(parts[is_polygon], indices=owners[inner][is_polygon], out=empty), crs

@@ -9,6 +9,7 @@ import shapely
 
 from pwd_data import workers
 from pwd_data.errors import InputError
+from pwd_data.trees.datums import check_datum, local_grid
 from pwd_data.trees.journal import Journal
 from pwd_data.trees.listing import list_trees, parse_crs
 from pwd_data.trees.pictures import MAX_TREES
@@ -23,7 +24,8 @@ class TreeMap:
     trees: pd.DataFrame  # see `listing.COLUMNS`
     views: list[View]
     surveyed: shapely.Geometry  # in longitude and latitude
-    crs: str | None  # as the user asked for it
+    crs: str | None  # as the user asked for it, or the scenes' own if they are not on WGS84
+    on_wgs84: bool  # if not, longitudes and latitudes may be 100 m off, and serve only to merge and draw
     problems: list[InputError]  # inputs that could not be used
     no_position: list[InputError]  # inputs whose trees have pixel boxes only
     pictures: dict[int, bytes]  # a JPEG of each tree that the page shows, by its id
@@ -44,6 +46,9 @@ def find_trees(
     eastings and northings. `pictures` keeps what the HTML page shows. `pool` is by default this machine's threads;
     for a cluster, `detect` must be picklable. Pieces that `journal` holds are not detected again.
     """
+    local = local_grid(survey)
+    if crs := crs or local:
+        check_datum(survey, crs, "The tree list", "Give --crs the scenes' own grid, or reproject them in a GIS.")
     grid = parse_crs(crs) if crs else None
     with nullcontext(journal) if journal else closing(Journal()) as journal:
         with nullcontext(pool) if pool else workers.pool() as pool:
@@ -61,4 +66,4 @@ def find_trees(
     unplaced = {path for path, view in views.items() if view.placement is None}
     no_position = [plan.no_position for plan in survey.plans if plan.scene.path in unplaced]
     surveyed = shapely.union_all([shapely.Polygon(), *(view.footprint for view in seen)])
-    return TreeMap(trees.drop(columns="picture"), seen, surveyed, crs, problems, no_position, jpegs)
+    return TreeMap(trees.drop(columns="picture"), seen, surveyed, crs, not local, problems, no_position, jpegs)

@@ -1,38 +1,54 @@
 """The tree list as files for crews and offices. The extension picks the format."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pwd_data.errors import UsageError
+from pwd_data.annotation.field import has_verdicts
+from pwd_data.errors import InputError, UsageError
 from pwd_data.imagery.georeference import WGS84
 from pwd_data.staging import Staging, stage
 from pwd_data.trees.compartments import Compartments
+from pwd_data.trees.datums import check_datum
 from pwd_data.trees.finding import TreeMap
 from pwd_data.trees.listing import COLUMNS
+from pwd_data.trees.planning import Survey
 from pwd_data.trees.writers import MAP_DRIVERS, write_csv, write_excel, write_layer, write_points
 
 SUFFIXES = (*MAP_DRIVERS, ".csv", ".xlsx", ".html")
+_WGS84_ONLY = (".geojson", ".kml", ".gpx")
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
 
 
-@contextmanager
-def claim_outputs(
-    paths: Sequence[Path], with_compartments: bool = False, overwrite: bool = False, job: str = ""
-) -> Iterator[Staging]:
-    """Hold the outputs for one `job`. Raises at once if one could not be written, or would replace a file unasked."""
+def claim_outputs(paths: Sequence[Path], overwrite: bool = False, job: str = "") -> AbstractContextManager[Staging]:
+    """Hold the outputs for one `job`."""
     if not paths:
         raise UsageError("Name at least one file to write.")
     for path in paths:
         if path.suffix.lower() not in SUFFIXES:
             raise UsageError(f"{path}: the extension picks the format, and must be one of {', '.join(SUFFIXES)}.")
-    with stage(paths, job, overwrite) as staging:
-        for path in paths:
-            staging.check([path, *_parts(path), *_beside(path, with_compartments)])
-        yield staging
+    return stage(paths, job, overwrite)
+
+
+def files_of(paths: Sequence[Path], with_compartments: bool) -> list[Path]:
+    """All that writing these outputs would replace."""
+    return [file for path in paths for file in (path, *_parts(path), *_beside(path, with_compartments))]
+
+
+def check_outputs(claim: Staging, paths: Sequence[Path], survey: Survey, compartments: Compartments | None) -> None:
+    """Raise, before the long work, if an output would replace a file unasked or could not place its trees."""
+    for path in paths:
+        if has_verdicts(path):
+            raise InputError(path, "it holds a crew's verdicts, so it is never replaced", "Give another name.")
+        if path.suffix.lower() in _WGS84_ONLY:
+            remedy = "Write .gpkg, .shp or .xlsx, on the scene's own grid; or reproject the scene in a GIS."
+            check_datum(survey, WGS84, path, remedy)
+    if compartments:
+        check_datum(survey, compartments.crs, compartments.path)
+    claim.check(files_of(paths, compartments is not None))
 
 
 def write_trees(
@@ -52,10 +68,12 @@ def write_trees(
         codes = np.array([*compartments.codes, ""], object)[compartments.locate(trees)]
         trees = trees.assign(compartment=pd.array(codes, "string"))
     rows = trees[COLUMNS + ["compartment"] * bool(compartments)]
+    if not found.on_wgs84:
+        rows = rows.assign(longitude=np.nan, latitude=np.nan)
     if suffix not in (".kml", ".gpx"):
         rows = rows.assign(status=pd.array([""] * len(rows), "string"))  # for the crew to fill in
     with (
-        nullcontext(claim) if claim else claim_outputs([path], counts is not None, overwrite) as staging,
+        nullcontext(claim) if claim else claim_outputs([path], overwrite) as staging,
         staging.drafting(path, _parts(path)) as draft,
     ):
         if suffix == ".html":
@@ -67,7 +85,7 @@ def write_trees(
         elif suffix == ".csv":
             write_csv(draft, rows)
         else:
-            write_points(draft, rows.dropna(subset="longitude"), found.crs)
+            write_points(draft, rows[trees.longitude.notna()], found.crs)
         if suffix == ".gpkg" and compartments:
             write_layer(draft, "compartments", counts, compartments.outlines, "MultiPolygon", WGS84)
         for file in _beside(draft, counts is not None):

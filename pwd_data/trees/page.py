@@ -1,6 +1,5 @@
 """One offline HTML page: the trees on the imagery, each with its picture."""
 
-import base64
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,8 +11,10 @@ import shapely
 from jinja2 import Environment, PackageLoader
 
 from pwd_data.boxes import centres
+from pwd_data.boxes import corners as box_corners
 from pwd_data.errors import UsageError
 from pwd_data.imagery.camera import metres_per_degree
+from pwd_data.imagery.jpeg import data_url
 from pwd_data.trees.compartments import Compartments
 from pwd_data.trees.finding import TreeMap
 from pwd_data.trees.listing import BOX
@@ -57,11 +58,12 @@ def render_page(
     corners = np.vstack([_corners(picture) for picture in pictures])
     outlines = [] if compartments is None else shapely.transform(compartments.outlines, to_page)
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-    environment.filters |= {"jpeg": _data_url, "path": _svg_path, "name": lambda source: Path(source).name}
+    environment.filters |= {"jpeg": data_url, "path": _svg_path, "name": lambda source: Path(source).name}
     environment.tests["known"] = pd.notna
     return environment.get_template("page.html").render(
         trees=shown.assign(x=x, y=y, radius=radius, kind=kinds[shown.index].map(names.index)).to_dict("records"),
         crowns=found.pictures,
+        on_wgs84=found.on_wgs84,
         total=len(trees),
         legend=legend,
         pictures=pictures,
@@ -93,12 +95,7 @@ def _lay_out(views: Sequence[View], to_page: Callable[[np.ndarray], np.ndarray])
 
 
 def _corners(picture: _Picture) -> np.ndarray:
-    width, height = picture.view.size
-    return np.array([(0, 0, 1), (width, 0, 1), (width, height, 1), (0, height, 1)]) @ picture.matrix
-
-
-def _data_url(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+    return np.insert(box_corners([0, 0, *picture.view.size])[0], 2, 1, axis=1) @ picture.matrix
 
 
 def _svg_path(area: Any) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 
 from pwd_data.boxes import centres
-from pwd_data.imagery.camera import box_corners, metres_per_degree
+from pwd_data.boxes import corners as box_corners
+from pwd_data.imagery.camera import metres_per_degree
 from pwd_data.trees.views import PhotoPlacement, Placement, View
 
 # How far apart two sightings of one crown may lie, beyond its radius: once aligned, and at most when not.

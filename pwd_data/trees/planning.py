@@ -22,9 +22,8 @@ from pwd_data.windows import Window, check_tiling, tile_origins, tile_windows
 
 MIN_OVERLAP = 16
 MAX_TILES = 1_000_000  # of one scene
-# Training varies the scale by more than this, so resampling would only blur.
 _PIXELS_ONLY = "Map formats such as .kml cannot hold its trees; .csv, .xlsx and .html give their pixel boxes."
-_SAME_GSD_RATIO = 1.1
+_SAME_GSD_RATIO = 1.1  # training varies the scale by more than this, so resampling would only blur
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ _RECALLS = np.linspace(0, 1, 101)
 
 
 def weighted_map50(true: Boxes, found: Boxes, hits: np.ndarray, weights: np.ndarray) -> float:
-    """COCO's mAP50 from its own matches, counting each image ``weights`` times. ``found`` is sorted by score."""
+    """COCO's mAP50 from its own matches, counting each image `weights` times. `found` is sorted by score."""
     averages = []
     for class_id in np.unique(true.classes[weights[true.images] > 0]):
         own = (found.classes == class_id) & (weights[found.images] > 0)

@@ -52,7 +52,7 @@ def detect_sample(detector: Detector, sample: Sample, imagery: Imagery, text: Te
 def detect_samples(
     detector: Detector, samples: Sequence[Sample], imagery: Imagery, oracle: Mapping[str, Tensor] | None = None
 ) -> list[Detections]:
-    """Detect in each image. Only with ``oracle``, the vectors of the labels' text, does any label reach the model."""
+    """Detect in each image. Only with `oracle`, the vectors of the labels' text, does any label reach the model."""
     return [
         detect_sample(detector, sample, imagery, None if oracle is None else mean_vector(sample.texts, oracle))
         for sample in track(samples, "Detecting", len(samples))

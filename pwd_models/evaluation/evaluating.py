@@ -59,7 +59,7 @@ def evaluate(
 ) -> Evaluation:
     """Score a run (default: the newest) on a split, at the run's threshold.
 
-    With ``recall`` or ``best_f1`` the threshold is first chosen again on val, and stored in the run.
+    With `recall` or `best_f1` the threshold is first chosen again on val, and stored in the run.
     """
     if recall is not None and (best_f1 or not 0 < recall <= 1):
         raise UsageError("Give either --best-f1, or --recall as a share above 0 and up to 1, such as 0.9.")

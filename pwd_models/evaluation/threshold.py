@@ -10,9 +10,9 @@ log = logging.getLogger(__name__)
 def choose_threshold(
     scores: np.ndarray, hits: np.ndarray, trees: int, recall: float | None
 ) -> tuple[float, str] | None:
-    """The threshold with the best F1, lowered if need be to reach ``recall``, and the rule in words.
+    """The threshold with the best F1, lowered if need be to reach `recall`, and the rule in words.
 
-    None if no detection hits any of the ``trees``.
+    None if no detection hits any of the `trees`.
     """
     if not hits.any():
         return None

@@ -1,6 +1,6 @@
 """The two detectors that SCPA-Net's modules can sit in: stock YOLOv10, and a timm backbone under YOLO's head.
 
-Both are cut at the same places: ``encode`` gives the backbone's features, deepest last; ``merge`` is the neck.
+Both are cut at the same places: `encode` gives the backbone's features, deepest last; `merge` is the neck.
 """
 
 import torch
@@ -11,7 +11,7 @@ from pwd_models.yolo import Conv, Detect, DetectionModel
 
 
 class YoloBody(nn.Module):
-    """Holds a stock ``DetectionModel`` and walks its layers, so that published weights keep their names."""
+    """Holds a stock `DetectionModel` and walks its layers, so that published weights keep their names."""
 
     def __init__(self, scale: str, classes: int, *, one_to_one: bool) -> None:
         super().__init__()

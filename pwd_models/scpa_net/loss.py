@@ -13,7 +13,7 @@ GAINS = SimpleNamespace(box=7.5, cls=0.5, dfl=1.5)
 
 
 def yolo_loss(head: Detect, boxes: Tensor, scores: Tensor, levels: list[Tensor], targets: Targets, top: int) -> Tensor:
-    """The loss of one branch of the head, which is assigned the ``top`` best cells of each true box."""
+    """The loss of one branch of the head, which is assigned the `top` best cells of each true box."""
     criterion = v8DetectionLoss(SimpleNamespace(args=GAINS, model=[head], parameters=head.parameters), top)
     height, width = (side * int(head.stride[0]) for side in levels[0].shape[2:])
     size = torch.tensor([width, height, width, height], device=boxes.device)

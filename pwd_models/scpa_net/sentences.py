@@ -24,7 +24,7 @@ _BATCH = 32
 
 
 def sentence_vectors(texts: Iterable[str | None], encoder: str, dataset: Path) -> dict[str, Tensor]:
-    """The vector of each text and of the prompt. ``encoder`` is a folder or a Hugging Face name."""
+    """The vector of each text and of the prompt. `encoder` is a folder or a Hugging Face name."""
     folder = Path(encoder)
     # A folder's files can be replaced under the same name.
     files = sorted((path.name, path.stat().st_mtime_ns) for path in folder.glob("*")) if folder.is_dir() else []

@@ -17,9 +17,9 @@ _EPSILON = 1e-9
 def static_yolo_loss(
     bins: Tensor, logits: Tensor, centres: Tensor, cells: Tensor, targets: Targets, top: int, least_side: int
 ) -> Tensor:
-    """The loss of a branch's ``bins`` (B, 64, N) and ``logits`` (B, classes, N).
+    """The loss of a branch's `bins` (B, 64, N) and `logits` (B, classes, N).
 
-    ``centres`` (N, 2) and ``cells`` (N, 1) are the cells' middles and sides in pixels.
+    `centres` (N, 2) and `cells` (N, 1) are the cells' middles and sides in pixels.
     """
     log_chances = bins.transpose(1, 2).unflatten(2, (4, -1)).log_softmax(3)
     steps = torch.arange(log_chances.shape[3], device=bins.device)

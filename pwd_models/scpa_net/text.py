@@ -7,7 +7,7 @@ from torch import Tensor, nn
 class TextBranch(nn.Module):
     """Works on sentence vectors from a frozen encoder, so the encoder itself is no part of the network.
 
-    A new scene has no labels to write a description from. The gates are therefore steered by ``prompt``, the
+    A new scene has no labels to write a description from. The gates are therefore steered by `prompt`, the
     vector of one fixed sentence, in training and prediction alike.
     """
 

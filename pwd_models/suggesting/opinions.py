@@ -32,9 +32,14 @@ class Doubt:
     weight: float  # on the scale of the model's scores
 
 
+@dataclass(frozen=True)
+class SecondOpinion:
+    doubts: list[Doubt]  # the strongest first
+
+
 def second_opinion(
     dataset: Path | str = "dataset", run: Path | str | None = None, *, count: int = 50, device: str = "auto"
-) -> list[Doubt]:
+) -> SecondOpinion:
     """The `count` strongest doubts about train's labels. Their tiles are queued for `pwd-data annotate`.
 
     Val and test are left alone: corrected only where the model disagrees, they would drift towards it.
@@ -64,7 +69,7 @@ def second_opinion(
                 break
         withdraw_offers(store, checked=True)
         offer(store, [(sample, by_image[sample.id]) for sample in samples if sample.id in by_image])
-    return listed
+    return SecondOpinion(listed)
 
 
 def _doubts(sample: Sample, found: Detections, adviser: Adviser, names: list[str]) -> Iterator[tuple[Doubt, Proposal]]:

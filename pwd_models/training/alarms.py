@@ -25,7 +25,7 @@ def most_certain(network: Network, outputs: Outputs) -> Tensor:
 class Lookout:
     """Hands detections to the cropper.
 
-    One that ``lags`` waits for the step before the newest. The GPU then always has a step in hand while the host
+    One that `lags` waits for the step before the newest. The GPU then always has a step in hand while the host
     places the next crops, and never more than that, which keeps the budget's clock true.
     """
 

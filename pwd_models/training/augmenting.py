@@ -14,7 +14,7 @@ def draw_turns(count: int, rng: np.random.Generator, *, quarter_turns: bool = Tr
 
 
 def turn(images: Tensor, boxes: Tensor, turns: Tensor) -> tuple[Tensor, Tensor]:
-    """Apply ``turns`` to square images (B, S, S, 3) and their boxes (B, M, 4)."""
+    """Apply `turns` to square images (B, S, S, 3) and their boxes (B, M, 4)."""
     side = images.shape[1]
     chosen = turns[:, :, None, None]
     mirror_x, mirror_y, swap = chosen.unbind(1)
@@ -27,13 +27,13 @@ def turn(images: Tensor, boxes: Tensor, turns: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def turn_back(points: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """Where (B, K, 2) points, as shares of the side, lay before ``turn``."""
+    """Where (B, K, 2) points, as shares of the side, lay before `turn`."""
     points = np.where(turns[:, None, 2:], points[..., ::-1], points)
     return np.where(turns[:, None, :2], 1 - points, points)
 
 
 def draw_light(count: int, rng: np.random.Generator) -> Tensor:
-    """(B, 6) factors for ``recolour``."""
+    """(B, 6) factors for `recolour`."""
     return torch.from_numpy(np.exp(rng.uniform(-1, 1, (count, 6)) * _COLOUR_RANGES)).float()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Budget:
-    """Turns batches or seconds into ``done``, from 0 to 1, which is all that the schedule knows of either."""
+    """Turns batches or seconds into `done`, from 0 to 1, which is all that the schedule knows of either."""
 
     batches: int | None
     """Of all processes together, so that a run can go on with more or fewer of them."""
@@ -25,7 +25,7 @@ class Budget:
         return float("inf") if self.seconds is None else share * self.seconds
 
     def advance(self, batches: int, step_seconds: float, reserved: float) -> None:
-        """Count a step, keeping ``reserved`` seconds back for what must follow the last one."""
+        """Count a step, keeping `reserved` seconds back for what must follow the last one."""
         self.drawn += batches
         if self.seconds is None:
             assert self.batches is not None

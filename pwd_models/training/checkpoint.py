@@ -55,12 +55,12 @@ def read(folder: Path) -> tuple[State, dict[str, Tensor]]:
 
 
 def first(network: nn.Module, pretrained: list[str]) -> tuple[State, dict[str, Tensor]]:
-    """What ``read`` gives, for a run that has yet to take a step."""
+    """What `read` gives, for a run that has yet to take a step."""
     return State(pretrained), nn.ModuleDict({"network": network, "average": network}).state_dict()
 
 
 def restore(learner: Learner, state: State, tensors: dict[str, Tensor]) -> None:
-    """Takes the tensors out of ``tensors``, so that their memory is freed."""
+    """Takes the tensors out of `tensors`, so that their memory is freed."""
     if "retention.lambdas" in tensors:
         learner.retention = Retention(learner.network)
     modules = _modules(learner)

@@ -15,7 +15,7 @@ _MOST_VARIANTS = 64  # Each phase has its own shapes and frozen weights, and the
 
 
 def compiled(function: Callable[P, T], *, captured: bool = True) -> Callable[P, T]:
-    """A ``captured`` function copies its inputs, and its results last only until the next step."""
+    """A `captured` function copies its inputs, and its results last only until the next step."""
     return torch.compile(function, dynamic=False, mode="reduce-overhead" if captured else None)
 
 

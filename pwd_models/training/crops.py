@@ -75,7 +75,7 @@ class Cropper:
         return _pad(kept), torch.stack(vectors) if vectors else None
 
     def note_alarms(self, places: list[Place], points: np.ndarray, scores: np.ndarray) -> None:
-        """Keep each crop's most certain false alarm. ``points`` (B, K, 2) are shares of its side, best first."""
+        """Keep each crop's most certain false alarm. `points` (B, K, 2) are shares of its side, best first."""
         for place, shares, certainty in zip(places, points, scores, strict=True):
             found = (place.origin + shares * place.size)[certainty > _ALARM_SCORE]
             if place.at_alarm or not len(found):  # An alarm must not renew itself: it may be an unlabelled tree.
@@ -87,7 +87,7 @@ class Cropper:
 
 
 def _pad(crops: Sequence[tuple[np.ndarray, ...]]) -> Targets:
-    """From each crop's own rows of the fields of ``Targets``."""
+    """From each crop's own rows of the fields of `Targets`."""
     counts = np.array([len(fields[0]) for fields in crops])
     filled = np.arange(max(counts.max(), 1)) < counts[:, None]
     padded = [

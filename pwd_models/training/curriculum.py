@@ -45,7 +45,7 @@ class Lesson:
 
 
 def rank_into_tasks(learner: Learner, validator: Validator, seconds: float) -> list[list[int]]:
-    """Score the train images' difficulty with the model as it is, for as long as ``seconds`` allow."""
+    """Score the train images' difficulty with the model as it is, for as long as `seconds` allow."""
     samples = learner.cropper.images.samples
     scorable = [index for index, sample in enumerate(samples) if len(sample.boxes) and not sample.is_mosaic]
     order, own = learner.team.part(np.random.default_rng(0).permutation(scorable).tolist()), {}

@@ -41,7 +41,7 @@ class DeviceCutter(Cutter):
     """Keeps images end to end in one tensor on the device, each from the first time that a crop needs it.
 
     If they do not all fit they stream through: when the tensor is full, it is filled again from its start. That is
-    rare, since a ``Pool`` draws from one shard at a time.
+    rare, since a `Pool` draws from one shard at a time.
     """
 
     def __init__(self, images: Images, tile: float, device: torch.device, batch: int) -> None:
@@ -79,7 +79,7 @@ def _window(image: np.ndarray, origin: np.ndarray, size: np.ndarray) -> np.ndarr
 
 
 def _sample(pixels: Tensor, rows: Tensor, side: int, tile: int) -> tuple[Tensor, Tensor]:
-    """``Cutter.cut`` as gathers. Each of the (B, 9) rows holds an image's start and extent, a crop and a corner."""
+    """`Cutter.cut` as gathers. Each of the (B, 9) rows holds an image's start and extent, a crop and a corner."""
     start, width, height, left, top, crop_width, crop_height, tile_left, tile_top = rows[:, :, None, None].unbind(1)
 
     def read(x: Tensor, y: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ class Batch(NamedTuple):
 
 
 class Feeder:
-    """With ``static`` the images stay on the device, and batches keep their shapes, as compiled code needs."""
+    """With `static` the images stay on the device, and batches keep their shapes, as compiled code needs."""
 
     def __init__(
         self, cropper: Cropper, network: Network, architecture: Architecture, device: torch.device, *, static: bool

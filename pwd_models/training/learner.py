@@ -63,7 +63,7 @@ class Learner:
     def step(
         self, places: list[Place], replayed: int, side: int, rate: float, rng: np.random.Generator, *, settled: bool
     ) -> Mapping[str, Tensor]:
-        """Learn from one batch, whose last ``replayed`` crops are from earlier tasks. Returns the weighted losses."""
+        """Learn from one batch, whose last `replayed` crops are from earlier tasks. Returns the weighted losses."""
         self.optimiser.zero_grad()
         if self.compiles:
             torch.compiler.cudagraph_mark_step_begin()

@@ -26,7 +26,7 @@ class Material:
     stored_mosaics: list[Sample]
     val: list[Sample]
     val_split: str
-    """``train`` when val has no tree to score on."""
+    """`train` when val has no tree to score on."""
 
     @property
     def fingerprint(self) -> str:
@@ -47,6 +47,7 @@ class Material:
 def read_material(root: Path, options: TrainOptions) -> Material:
     """Also writes the descriptions, if they are needed and there are none."""
     with Dataset.open(root) as dataset:
+        dataset.warn_if_unfinished()
         root, names, scenes = dataset.root, dataset.class_names(), dataset.scenes()
         train, val = dataset.samples("train"), dataset.samples("val")
     if not any(len(sample.boxes) for sample in train if not sample.is_mosaic):

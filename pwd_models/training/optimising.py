@@ -9,7 +9,7 @@ from pwd_models.training.recipe import Recipe
 
 
 def build_optimiser(network: Network, recipe: Recipe, pretrained: set[str]) -> torch.optim.Optimizer:
-    """Each group's ``rate_share`` scales the scheduled rate. Biases and norms do not decay."""
+    """Each group's `rate_share` scales the scheduled rate. Biases and norms do not decay."""
     groups = [
         {
             "params": [

@@ -69,7 +69,7 @@ class Retention(nn.Module):
         self.register_buffer("lambdas", torch.zeros(2, device=self.fisher[0].device))
 
     def remember(self, network: Network, losses: Iterable[Tensor]) -> None:
-        """End a task. ``losses`` yields the detection loss of one of its images at a time."""
+        """End a task. `losses` yields the detection loss of one of its images at a time."""
         self.teacher.load_state_dict(network.state_dict())
         self.lambdas.zero_()
         pairs = [pair for pair in zip(network.parameters(), self.fisher, strict=True) if pair[0].requires_grad]
@@ -88,7 +88,7 @@ class Retention(nn.Module):
         """The weighted distillation and EWC terms, given our outputs and the teacher's.
 
         The paper gives no λs, and both terms are near zero when a task starts. They are therefore fixed once the
-        task has ``settled``, at values that make each a tenth of the detection loss at that step.
+        task has `settled`, at values that make each a tenth of the detection loss at that step.
         """
         drift = consolidation(network.parameters(), self.teacher.parameters(), self.fisher)
         terms = torch.stack([distillation(ours, theirs), drift])

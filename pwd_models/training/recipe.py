@@ -22,7 +22,7 @@ _BOXES_PER_MINUTE, _MINUTES = 130, (2, 20)
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a network is trained. Exactly one of ``epochs`` and ``minutes`` is set."""
+    """How a network is trained. Exactly one of `epochs` and `minutes` is set."""
 
     crop: int
     """The side of a training crop, in pixels after resizing."""

@@ -29,11 +29,11 @@ _SPARE_BACKBONE = "resnet18.a1_in1k"  # Common enough to be in a cache or a mirr
 
 def check_unused(folder: Path) -> None:
     if folder.is_file() or (folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir())):
-        raise InputError(folder, "this is already in use", "Name a new folder with --run, or go on with --resume.")
+        raise InputError(folder, "it is already in use", "Name a new folder with --run, or go on with --resume.")
 
 
 def new_folder(name: str) -> Path:
-    """Make ``runs/<name>-1``, or the next number that is free."""
+    """Make `runs/<name>-1`, or the next number that is free."""
     RUNS.mkdir(exist_ok=True)
     for number in count(1):
         try:

@@ -17,7 +17,7 @@ _LEAST_CROWNS_ACROSS = 4
 
 
 def describe_imagery(samples: list[Sample], scenes: list[SceneRecord]) -> Imagery:
-    """``samples`` hold at least one box."""
+    """`samples` hold at least one box."""
     crowns = np.concatenate([sides(sample.boxes).max(1) for sample in samples])
     crown_sizes = np.percentile(crowns, [5, 50, 95, 100]).round(1).tolist()
     # The small images around trees that a crew visited may outnumber the tiles, and are no measure of a tile.

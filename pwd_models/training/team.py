@@ -1,4 +1,4 @@
-"""The processes that train one run together: those that ``torchrun`` started, or this one alone.
+"""The processes that train one run together: those that `torchrun` started, or this one alone.
 
 All hold the same weights and learn from different crops. The first leads: it reads the dataset and the run, keeps
 the clock, writes and speaks. The others need only the images.
@@ -32,7 +32,7 @@ class Team:
 
     @classmethod
     def launched(cls) -> "Team":
-        """This process's place among those that ``torchrun`` started."""
+        """This process's place among those that `torchrun` started."""
         if distributed.is_available() and distributed.is_torchelastic_launched():
             return cls(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
         return cls()
@@ -74,7 +74,7 @@ class Team:
         return next((own for own in self.gather(choose_precision(device)) if own != torch.bfloat16), torch.bfloat16)
 
     def share(self, value: T | None) -> T:
-        """The leader's ``value``."""
+        """The leader's `value`."""
         values: list[Any] = [value]
         if self.size > 1:
             with _together():
@@ -82,7 +82,7 @@ class Team:
         return values[0]
 
     def gather(self, value: T) -> list[T]:
-        """Every process's ``value``, by rank."""
+        """Every process's `value`, by rank."""
         values = [value] * self.size
         if self.size > 1:
             with _together():
@@ -97,7 +97,7 @@ class Team:
     def average(self, tensors: list[Tensor]) -> None:
         """Replace each tensor with its mean over the processes, in one exchange.
 
-        ``DistributedDataParallel`` fixes once which weights learn, and phases change that. It would also cut a
+        `DistributedDataParallel` fixes once which weights learn, and phases change that. It would also cut a
         compiled backward pass into pieces.
         """
         if self.size > 1:

@@ -26,10 +26,10 @@ def train(
     *,
     started: float | None = None,
 ) -> Training:
-    """Train a detector into ``run`` (default: a new folder under ``runs/``).
+    """Train a detector into `run` (default: a new folder under `runs/`).
 
-    ``started`` is the ``time.monotonic()`` from which ``options.minutes`` counts, if that is earlier than now.
-    Under ``torchrun`` every process makes this call, and all get the result.
+    `started` is the `time.monotonic()` from which `options.minutes` counts, if that is earlier than now.
+    Under `torchrun` every process makes this call, and all get the result.
     """
     started, options, team = started or time.monotonic(), options or TrainOptions(), Team.launched()
     gpu = team.device(options.device).type == "cuda"
@@ -47,8 +47,8 @@ def resume(
 ) -> Training:
     """Go on with a run that was stopped (default: the newest), with its own options and what is left of its budget.
 
-    ``dataset`` is needed only if it has moved.
-    Options may be ``repeated`` as they were. Only ``device``, ``compile`` and the number of processes may differ.
+    `dataset` is needed only if it has moved.
+    Options may be `repeated` as they were. Only `device`, `compile` and the number of processes may differ.
     """
     started, team = started or time.monotonic(), Team.launched()
     with team.joined(), ExitStack() as held:

@@ -31,9 +31,8 @@ class Validation:
 
     @property
     def merit(self) -> float:
-        return (
-            self.scores["map50"] + self.scores["map50_95"]
-        )  # mAP50 alone is soon 1 on easy data, and noisy on little.
+        """mAP50 alone is soon 1 on easy data, and noisy on little."""
+        return self.scores["map50"] + self.scores["map50_95"]
 
     def applied(self, run: Run) -> Run:
         return replace(run, threshold=self.threshold, threshold_rule=self.threshold_rule)
@@ -45,7 +44,7 @@ def read_best(run: Run) -> Validation | None:
 
 
 class Validator:
-    """Scores on ``split``: val, or train for a dataset too small to have trees in val."""
+    """Scores on `split`: val, or train for a dataset too small to have trees in val."""
 
     def __init__(
         self,

@@ -70,7 +70,7 @@ class _Convolution(torch.autograd.Function):
 
 
 def _patches(images: Tensor, transform: Tensor) -> Tensor:
-    """From (B, H, W, C) to (36, tiles, C): each 4 x 4 tile, with a rim if ``transform`` takes 6 x 6, transformed."""
+    """From (B, H, W, C) to (36, tiles, C): each 4 x 4 tile, with a rim if `transform` takes 6 x 6, transformed."""
     _, height, width, channels = images.shape
     side = math.isqrt(transform.shape[1])
     rim = (side - 4) // 2
@@ -81,7 +81,7 @@ def _patches(images: Tensor, transform: Tensor) -> Tensor:
 
 
 def _assemble(products: Tensor, out: Tensor) -> None:
-    """Transform (36, tiles, C) back, and lay the tiles out in ``out`` (B, H, W, C)."""
+    """Transform (36, tiles, C) back, and lay the tiles out in `out` (B, H, W, C)."""
     count, height, width, channels = out.shape
     rows, columns = math.ceil(height / 4), math.ceil(width / 4)
     tiles = (_A @ products.flatten(1)).view(4, 4, count, rows, columns, channels).permute(2, 3, 0, 4, 1, 5)

@@ -76,7 +76,7 @@ def test_a_lone_find_among_agreed_labels_outranks_a_field_of_look_alikes(make, m
     agrees = [5, 5, 20, 20, 0.9, 0]
     model_finds["overlooked"] = [agrees, [30, 30, 50, 50, 0.6, 0]]
     model_finds["autumn"] = [agrees, *([x, 30, x + 15, 50, 0.7, 0] for x in (30, 50, 70, 90))]
-    assert [Path(doubt.image).stem for doubt in second_opinion(count=2)] == ["overlooked", "autumn"]
+    assert [Path(doubt.image).stem for doubt in second_opinion(count=2).doubts] == ["overlooked", "autumn"]
 
 
 def test_a_killed_suggest_leaves_nothing_to_train_on_and_is_finished_by_the_next(

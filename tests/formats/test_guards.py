@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pwd_data.errors import InputError, UsageError
-from pwd_data.formats import drawing, voc
+from pwd_data.formats import drawing, xml_files
 
 ENTITY = '<!DOCTYPE a [<!ENTITY e "dead">]>'
 
@@ -49,7 +49,7 @@ def test_bad_files_are_named_with_their_cause(site, name, content, cause):
 def test_limits(site, monkeypatch):
     site.photos("a.jpg", "b.jpg")
     with Path("a.xml").open("wb") as file:
-        file.truncate(voc.MAX_XML_BYTES + 1)
+        file.truncate(xml_files.MAX_XML_BYTES + 1)
     with pytest.raises(InputError, match="limit of 64 MB"):
         site.read("a.jpg")
     monkeypatch.setattr(drawing, "MAX_LABELS", 2)

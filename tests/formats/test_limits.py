@@ -1,6 +1,7 @@
 """Hostile and unlucky input through the whole command: refused quickly, in little memory, and kept in its folder."""
 
 import base64
+import io
 import json
 import os
 import shutil
@@ -18,6 +19,7 @@ from openpyxl import Workbook
 
 from pwd_data import LabelOptions, convert, stats
 from pwd_data.errors import InputError
+from pwd_data.formats import drawing
 from pwd_data.text import MB
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits, links and permissions")
@@ -56,6 +58,8 @@ def test_past_each_limit_the_refusal_is_quick_and_small(site):
         "txt/a.txt": 65,
         "kml/a.kml": 257,
         "csv/a.csv": 257,
+        "xlsx/a.xlsx": 257,
+        "yaml/a.yaml": 2,
     }.items():
         sparse(name, size * MB)
     site.write("nested/a.json", "[" * 100_000 + "]" * 100_000)
@@ -74,13 +78,23 @@ def test_past_each_limit_the_refusal_is_quick_and_small(site):
     site.labelme("boxes/a.json", [site.shape(((0, 0), (160 - n / 1000, 120))) for n in range(3000)])
     site.labelme("names/a.json", [site.shape(((1, 1), (2, 2)), label=f"tree {n}") for n in range(1001)])
     site.labelme("overlaps/a.json")
-    Path("bomb").mkdir()
-    with zipfile.ZipFile("bomb/a.kmz", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("doc.kml", "<kml/>")
-        archive.filelist[0].file_size = 3000 * MB
-    expected = dict.fromkeys(("json", "xml", "txt", "kml", "csv", "rows", "wide", "fields", "names"), "limit")
-    expected |= {"bomb": "limit", "nested": "not valid JSON", "deep": "nested", "deeper": "nested"}
+    site.write("long/a.csv", "lon,lat" + "\n" * 1_048_576 + "118,30")
+    for name in ("bomb/a.kmz", "book/a.xlsx"):
+        Path(name).parent.mkdir()
+        with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("doc.kml", "<kml/>")
+            archive.filelist[0].file_size = 3000 * MB
+    expected = dict.fromkeys(("kml", "csv", "xlsx", "bomb", "book"), "limit of 256 MB")
+    expected |= dict.fromkeys(("xml", "txt"), "limit of 64 MB")
+    expected |= dict.fromkeys(("wide", "fields"), "limit of 20,000,000 cells")
+    expected |= dict.fromkeys(("deep", "deeper"), "limit of 100 levels")
     expected |= {
+        "json": "limit of 1,024 MB",
+        "yaml": "limit of 1 MB",
+        "rows": "labels are past the limit of 1,000,000",
+        "long": "limit of 1,048,576 rows",
+        "names": "names on one image are past the limit of 1,000",
+        "nested": "not valid JSON",
         "boxes": "boxes on tiles",
         "overlaps": "overlapping tiles",
         "laughs": "entities",
@@ -92,6 +106,67 @@ def test_past_each_limit_the_refusal_is_quick_and_small(site):
     )
     assert ran.returncode == 0, ran.stderr
     assert {name: cause for name, cause in json.loads(ran.stdout).items() if expected[name] not in cause} == {}
+
+
+@pytest.mark.parametrize("name", ["labelme.json", "coco.json", "createml.json", "a.xml", "a.geojson", "a.gpkg"])
+def test_each_reader_counts_its_labels(site, monkeypatch, name):
+    site.scene("a.tif")
+    if name == "a.xml":
+        site.voc(filename="a.tif")
+    elif name == "labelme.json":
+        site.labelme(name, imagePath="a.tif")
+    elif name == "coco.json":
+        site.coco(name, "a.tif")
+    elif name == "createml.json":
+        box = {"label": "dead", "coordinates": dict.fromkeys(("x", "y", "width", "height"), 9)}
+        site.write(name, [{"image": "a.tif", "annotations": [box]}])
+    else:
+        crowns(name)
+    monkeypatch.setattr(drawing, "MAX_LABELS", 1)
+    assert site.counts("a.tif", labels=[name]) == {"a.tif": 1}
+    monkeypatch.setattr(drawing, "MAX_LABELS", 0)
+    with pytest.raises(InputError, match="labels are past the limit"):
+        site.read("a.tif", labels=[name])
+
+
+def test_limits_on_classes_and_their_names(site):
+    site.photos("a.jpg", "b.jpg")
+    site.labelme("b.json", [site.shape(label="松" * 200)])
+    assert site.labels("b.jpg") == [("松" * 200, site.box)]
+    site.labelme("b.json", [site.shape(label="松" * 201)])
+    with pytest.raises(InputError, match="at most 200 characters"):
+        site.read("b.jpg")
+
+    site.write("a.txt", "10000" + site.row[1:])
+    with pytest.raises(InputError, match="class number below 10,000"):
+        site.read("a.jpg")
+    site.write("a.txt", site.row)
+    site.write("classes.txt", "dead\n" * (MB // 5 + 1))
+    with pytest.raises(InputError, match="limit of 1 MB"):
+        site.read("a.jpg")
+    site.write("data.yaml", "names: {0: dead, 20000: far}")
+    assert len(site.read("a.jpg").class_order) == 10_000
+
+
+def test_folders_are_followed_to_a_depth_of_64(site):
+    site.photos("d/" * 64 + "a.jpg", "d/" * 65 + "b.jpg")
+    inputs = site.find()
+    assert [item.image.name for item in inputs.items] == ["a.jpg"]
+    assert [problem.cause for problem in inputs.problems] == ["folders are nested past 64 levels"]
+
+
+def test_a_workbooks_entities_are_not_expanded(site):
+    site.scene()
+    book = Workbook()
+    for row in (("easting", "northing"), (500_009, 3_299_990)):
+        book.active.append(row)
+    book.save(clean := io.BytesIO())
+    with zipfile.ZipFile(clean) as parts, zipfile.ZipFile("a.xlsx", "w") as archive:
+        for name in parts.namelist():
+            text = parts.read(name).replace(b"<worksheet ", b'<!DOCTYPE a [<!ENTITY e "500009">]><worksheet ')
+            archive.writestr(name, text.replace(b"<v>500009", b"<v>&e;"))
+    with pytest.raises(InputError, match="not a readable workbook"):
+        site.read("scene.tif", labels=["a.xlsx"], crown_size=4)
 
 
 @linux_only
@@ -202,19 +277,17 @@ def test_an_image_with_only_flat_boxes_is_no_negative(site):
     assert convert(".").stats.unchecked == 1
 
 
-def test_utf8_files_are_not_garbled_by_the_encoding_of_the_others(site):
-    names = {"a": ("枯死松树", "utf-8"), "b": ("枯死松树", "gbk"), "c": ("木", "gbk"), "d": ("sick", "ascii")}
-    for stem, (label, encoding) in names.items():
+def test_an_encoding_meant_for_other_files_does_not_garble_those_already_read(site):
+    for stem, (label, encoding) in {"a": ("健康", "utf-8"), "b": ("枯死松树", "gbk"), "c": ("sick", "ascii")}.items():
         site.photos(f"{stem}.jpg")
         file = site.labelme(f"{stem}.json", [site.shape(label=label)])
         file.write_bytes(file.read_bytes().decode().encode(encoding))
-    site.scene("e.tif")
-    geopandas.GeoDataFrame(
-        {"label": ["枯死松树"]}, geometry=[shapely.box(500_005, 3_299_985, 500_017, 3_299_992)]
-    ).to_file("e.shp", encoding="utf-8")
-    Path("e.cpg").unlink()
-    found = [each.labels[0].name for each in site.read_all(encoding="gbk").values()]
-    assert found == ["枯死松树", "枯死松树", "木", "sick", "枯死松树"]
+    (problem,) = convert(".").problems
+    assert problem.path.name == "b.json" and "--encoding gbk" in problem.remedy
+    result = convert(".", labels=LabelOptions(encoding="gbk"))
+    (problem,) = result.problems
+    assert problem.path.name == "a.json" and "read as UTF-8 before" in problem.cause
+    assert result.stats.class_names == ["sick", "枯死松树"] and result.stats.labels.background == 1
 
 
 @pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.dbf", "a.prj", "a.kml", "a.kmz", "a.xlsx"])

@@ -4,7 +4,7 @@ import pytest
 from pwd_data import boxes
 from pwd_data.dataset import Dataset
 from pwd_data.describing import build_text
-from pwd_data.expanding import compose_mosaics, expand, plan_mosaics
+from pwd_data.expanding import expand, plan_mosaics
 from pwd_data.imagery.jpeg import read_jpeg
 
 
@@ -54,7 +54,8 @@ def test_training_gets_the_same_mosaics_in_memory(nine):
     build_text()
     expand()
     stored = {sample.boxes.tobytes(): sample for sample in samples(True)}
-    for pixels, sample in compose_mosaics(samples(False)):
+    for mosaic in plan_mosaics(samples(False)):
+        pixels, sample = mosaic.paint(), mosaic.as_sample()
         twin = stored.pop(sample.boxes.tobytes())
         assert (sample.texts, sample.stages, sample.estimated) == (twin.texts, twin.stages, twin.estimated)
         assert abs(pixels.astype(int) - read_jpeg(twin.path)).mean() < 2
@@ -103,3 +104,11 @@ def test_a_mosaic_goes_when_one_of_its_images_leaves_train(nine):
         store.db.execute("UPDATE images SET split = 'val' WHERE id = ?", (leaving.parts[2].sample.id,))
     (left,) = samples(True)
     assert leaving.name not in left.file
+
+
+def test_a_broken_image_is_named_and_the_other_mosaics_are_made(nine, pwd_data):
+    first, _ = plan_mosaics(samples(mosaics=False), 0)
+    broken = first.parts[0].sample.path
+    broken.write_bytes(broken.read_bytes()[:-2000])
+    (problem,) = pwd_data("expand", "--json", code=1).json["problems"]
+    assert (problem["file"], len(samples(mosaics=True))) == (str(broken), 1)

@@ -6,6 +6,7 @@ import pytest
 from pwd_data.imagery import read_frame
 from pwd_data.imagery.matching import Features, match_features
 from pwd_data.imagery.pose import PoseReader
+from pwd_data.workers import pool
 
 
 def assert_each_tree_once(kit, found, flight, within=2.5):
@@ -59,7 +60,8 @@ def test_a_dem_places_the_trees_of_a_lone_photo_on_hills(kit, tmp_path):
 
 def test_footprints_follow_the_pictures_where_the_tags_are_half_turned(kit, tmp_path):
     flight = kit.fly(tmp_path, turned_strip=1, strips=2, photos=3)
-    poses = PoseReader().read_all({path: read_frame(path) for path in sorted(tmp_path.iterdir())})
+    with pool() as threads:
+        poses = PoseReader().read_all({path: read_frame(path) for path in sorted(tmp_path.iterdir())}, threads.executor)
     for pose, row in zip(poses.values(), flight.rows, strict=True):
         bearing = kit.earth.inv(*pose.to_lonlat((300, 200)), *pose.to_lonlat((300, 0)))[0]
         assert abs((bearing - row[4] + 180) % 360 - 180) < 0.1

@@ -23,7 +23,7 @@ def read(kit, tmp_path):
     def pose(options=None, lonlat=PLACE, focal=36, name="DSC01.JPG", **tags):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         path = kit.save_photo(tmp_path / name, np.zeros((240, 360, 3), np.uint8), lonlat, 600, focal, **tags)
-        return PoseReader(options).read_all({path: read_frame(path)})[path]
+        return PoseReader(options).read_all({path: read_frame(path)}, None)[path]
 
     return pose
 
@@ -128,7 +128,7 @@ def test_reading_tags_loads_no_heavy_library(read, tmp_path):
     read(**EAST)
     code = (
         "import sys, pathlib; from pwd_data.imagery import pose, read_frame; path = pathlib.Path(sys.argv[1]); "
-        "pose.PoseReader().read_all({path: read_frame(path)})[path].footprints([0, 0, 9, 9]); "
+        "pose.PoseReader().read_all({path: read_frame(path)}, None)[path].footprints([0, 0, 9, 9]); "
         "sys.exit(bool({'pandas', 'rasterio', 'pyproj', 'shapely', 'scipy'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path / "DSC01.JPG"], check=True)

@@ -9,12 +9,15 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio.shutil
+import shapely
 
 from pwd_data.errors import InputError
 from pwd_data.trees import write_trees
@@ -163,13 +166,64 @@ def test_a_file_that_appears_meanwhile_is_kept_and_so_is_the_work(job):
 
 
 def test_repeating_changes_nothing(job):
-    job()
-    before = contents("out")
-    with pytest.raises(InputError, match="exists already"):
-        job()
-    assert (contents("out"), job.tiles) == (before, 0)
+    first = job()
+    before, times = contents("out"), [file.stat().st_mtime_ns for file in Path("out").iterdir()]
+    assert job() == replace(first, repeated=True)
+    assert ([file.stat().st_mtime_ns for file in Path("out").iterdir()], job.tiles) == (times, 0)
     job(overwrite=True)
     assert contents("out") == before
+
+
+@pytest.mark.parametrize("change", ["scene", "new scene", "weights", "threshold", "output", "part of an output"])
+def test_a_list_is_not_called_up_to_date_after_a_change(job, kit, here, change):
+    job()
+    if "scene" in change:
+        kit.write_crowns(here / "survey" / ("林区 숲.tif" if change == "scene" else "more.tif"), BOXES[2:], SIZE)
+    elif change == "weights":
+        (here / "run" / "best.safetensors").write_bytes(b"WEIGHTS")
+    elif "output" in change:
+        Path("out/trees.html" if change == "output" else "out/trees.prj").write_text("mine")
+    with pytest.raises(InputError, match="exists already"):
+        job(**{"threshold": 0.3} if change == "threshold" else {})
+
+
+@pytest.mark.parametrize("name", ["trees.csv", "trees.xlsx"])
+def test_a_crew_s_verdicts_are_never_overwritten(job, name):
+    job([name])
+    job([name], overwrite=True)
+    rows = (pd.read_csv if "csv" in name else pd.read_excel)(path := Path("out", name)).astype({"status": object})
+    rows.loc[3, "status"], rows["source"] = "确认", "林区.tif"
+    rows.to_csv(path, encoding="gbk") if "csv" in name else rows.to_excel(path)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="verdicts"):
+        job([name], overwrite=True)
+    assert path.read_bytes() == before
+
+
+XIAN_1980 = {"crs": "EPSG:2384", "transform": rasterio.Affine(0.1, 0, 640_000, 0, -0.1, 3_452_000)}
+
+
+def test_a_scene_on_a_datum_without_a_shift_gives_its_own_grid_and_no_gps_position(job, kit, here):
+    kit.write_crowns(here / "old.tif", BOXES[:1], SIZE, **XIAN_1980)
+    job(["trees.csv", "trees.gpkg", "trees.html"], "old.tif")
+    (row,) = pd.read_csv("out/trees.csv").itertuples()
+    assert (row.easting, row.northing, row.crs) == (640_003.5, 3_451_997.5, "EPSG:2384") and np.isnan(row.longitude)
+    points = gpd.read_file("out/trees.gpkg")
+    assert (points.crs.to_epsg(), points.geometry.x.tolist()) == (2384, [640_003.5])
+    assert "E 640003.5, N 3451997.5" in Path("out/trees.html").read_text(encoding="utf-8")
+    for outputs, scenes, crs in (["a.kml"], "old.tif", None), (["a.csv"], "old.tif", "4548"), (["a.csv"], ".", None):
+        with pytest.raises(InputError, match="Xian 1980"):
+            job(outputs, scenes, crs=crs)
+
+
+def test_compartments_and_grids_on_such_a_datum_fit_only_its_own_scenes(job, kit, here):
+    stand = gpd.GeoDataFrame({"code": ["7"]}, geometry=[shapely.box(640_000, 3_451_990, 640_010, 3_452_000)], crs=2384)
+    stand.to_file("stands.gpkg")
+    for options in {"compartments": "stands.gpkg"}, {"crs": "EPSG:2384"}:
+        with pytest.raises(InputError, match="Xian 1980"):
+            job(["trees.csv"], **options)
+    kit.write_crowns(here / "old.tif", BOXES[:1], SIZE, **XIAN_1980)
+    assert job(["trees.csv"], "old.tif", compartments="stands.gpkg").compartments[0]["trees"] == 1
 
 
 def test_a_second_command_waits_for_the_first(job, caplog):
@@ -185,8 +239,7 @@ def test_a_second_command_waits_for_the_first(job, caplog):
     with ThreadPoolExecutor() as threads:
         first = threads.submit(job, meanwhile=until_the_second_waits)
         started.wait(60)
-        with pytest.raises(InputError, match="exists already"):
-            job(OUTPUTS[::-1])
+        assert job(OUTPUTS[::-1]).repeated
     assert first.result().trees == len(pd.read_csv("out/trees.csv")) == len(BOXES)
     assert "Waiting" in caplog.text
     assert not list(Path("out").glob(".*"))

@@ -7,7 +7,7 @@ from typing import Any
 
 from pwd_data.errors import InputError
 from pwd_data.formats.drawing import name_of, stated_stage
-from pwd_data.formats.gis.features import Features, is_filled
+from pwd_data.formats.gis.features import Features, as_text
 from pwd_data.formats.options import LabelOptions
 from pwd_data.stages import is_background, stage_of
 
@@ -73,7 +73,4 @@ def _label_field(file: Path, features: Features, options: LabelOptions) -> str |
 
 
 def _text(value: Any) -> str:
-    """A column of whole numbers comes as floats if it has a gap."""
-    if not is_filled(value):
-        return ""
-    return name_of(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return name_of(value if isinstance(value, list | dict) else as_text(value))

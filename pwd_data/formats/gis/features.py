@@ -47,6 +47,13 @@ def is_filled(value: Any) -> bool:
     return value is not None and value == value and value != ""  # NaN is GDAL's null for numbers
 
 
+def as_text(value: Any) -> str:
+    """A column of whole numbers comes as floats if it has a gap."""
+    if not is_filled(value):
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def read_features(file: Path, encoding: str | None) -> list[Features]:
     suffix = file.suffix.lower()
     if suffix not in FORMAT_NAMES:

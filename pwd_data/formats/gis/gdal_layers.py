@@ -17,10 +17,10 @@ import shapely
 
 from pwd_data.errors import InputError
 from pwd_data.formats.drawing import MAX_LABELS, check_count
-from pwd_data.formats.voc import parse_xml
-from pwd_data.text import MB, ZIP_ERRORS, check_size, codec_for, decode, encoding_error, read_bytes
+from pwd_data.formats.xml_files import parse_xml
+from pwd_data.text import MB, ZIP_ERRORS, check_size, decode, encoding_error, read_bytes
 
-MAX_KML_BYTES, MAX_DBF_BYTES = 256 * MB, 1024 * MB
+MAX_KML_BYTES = 256 * MB
 EXPORT_AGAIN = "Export it again from a GIS, as a GeoPackage."
 _SIGNATURES = {".gpkg": ("GeoPackage", b"SQLite format 3\0"), ".shp": ("Shapefile", b"\0\0\x27\x0a")}
 _COMPANIONS = (".shx", ".dbf", ".prj", ".cpg", ".gpkg-wal")
@@ -35,7 +35,8 @@ def read_gdal_layers(file: Path, encoding: str | None) -> list[RawLayer]:
 
     suffix, layers = file.suffix.lower(), []
     try:
-        codec = _shapefile_codec(file, encoding) if suffix == ".shp" else None
+        # A .cpg states the encoding. Without one, GDAL would take Chinese for Latin-1.
+        codec = (encoding or "utf-8") if suffix == ".shp" and not _companion(file, ".cpg") else None
         with _checked_source(file, encoding) as source, warnings.catch_warnings(action="ignore"):
             for index, (name, kind) in enumerate(list_layers(source)):
                 if kind is None or (suffix == ".gpx" and name != "waypoints"):
@@ -56,17 +57,6 @@ def read_gdal_layers(file: Path, encoding: str | None) -> list[RawLayer]:
 
 def _companion(file: Path, suffix: str) -> Path | None:
     return next(filter(Path.is_file, map(file.with_suffix, (suffix, suffix.upper()))), None)
-
-
-def _shapefile_codec(file: Path, encoding: str | None) -> str | None:
-    """None if a .cpg states it. Without one, GDAL would take Chinese for Latin-1."""
-    table = _companion(file, ".dbf")
-    if table is None or _companion(file, ".cpg"):
-        return None
-    data = read_bytes(table, MAX_DBF_BYTES) if encoding else b""
-    records = data[int.from_bytes(data[8:10], "little") :].replace(b"\0", b"")
-    # Plain records leave it open how the fields' names are written.
-    return (encoding or "utf-8") if records.isascii() else codec_for(records, encoding)
 
 
 @contextmanager

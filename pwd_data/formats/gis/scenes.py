@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-from pyproj import CRS, Transformer
+from pyproj import Transformer
 from pyproj.exceptions import ProjError
 
 from pwd_data.errors import InputError
 from pwd_data.formats.drawing import corners
 from pwd_data.formats.gis.layer import Layer
 from pwd_data.imagery import Frame, Georeference, read_frame
+from pwd_data.imagery.datums import REPROJECT, datum_name, lacks_shift
 
 # For one scene: the indices of the features on it, and their geometries in its pixels.
 Hits = tuple[np.ndarray, np.ndarray]
@@ -25,14 +26,6 @@ def reproject(geometries: np.ndarray, source: str | None, target: str | None) ->
         return geometries
     transformer = Transformer.from_crs(source, target, always_xy=True)
     return shapely.transform(geometries, lambda xy: _finite(np.column_stack(transformer.transform(*xy.T))))
-
-
-def _check_datums(source: str | None, target: str | None) -> None:
-    """With no known shift, PROJ takes two datums for one. That holds for CGCS2000 and WGS84, not for Xian 1980."""
-    if source and target:
-        first, second = CRS(source).ellipsoid, CRS(target).ellipsoid
-        if first and second and abs(first.semi_major_metre - second.semi_major_metre) > 1:
-            Transformer.from_crs(source, target, allow_ballpark=False)
 
 
 def _finite(coordinates: np.ndarray) -> np.ndarray:
@@ -69,16 +62,17 @@ class Scenes:
     def overlay(self, file: Path, layer: Layer, images: list[Path], reach_m: float = 0) -> dict[Path, Hits]:
         """What falls on each scene. A point does so if it is within `reach_m`."""
         try:
-            for crs in {place.crs for _, _, place in self.placed(images)}:
-                _check_datums(layer.crs, crs)
+            for _, _, place in self.placed(images):
+                if layer.crs and place.crs and lacks_shift(layer.crs, place.crs, *place.to_lonlat((0, 0))):
+                    cause = f"no shift is known from its datum, {datum_name(layer.crs)}, to the scene's"
+                    raise InputError(file, cause, REPROJECT)
             hits = self._overlay(layer.geometries, layer.crs, images, reach_m)
             if layer.axes_known:
                 return hits
             turned = shapely.transform(layer.geometries, lambda xy: xy[:, ::-1])
             swapped = self._overlay(turned, layer.crs, images, reach_m)
         except ProjError as error:
-            remedy = "Reproject it to the scene's CRS in a GIS, with the datum parameters of your area."
-            raise InputError(file, "no accurate way leads from its CRS to the scene's", remedy) from error
+            raise InputError(file, "no way leads from its CRS to the scene's", REPROJECT) from error
         if hits and swapped:
             cause = "either of X and Y could be the easting"
             raise InputError(file, cause, "Name the columns easting and northing, or longitude and latitude.")

@@ -1,0 +1,17 @@
+from .ablation import Ablation as Ablation
+from .ablation import ablate as ablate
+from .evaluation.evaluating import Evaluation as Evaluation
+from .evaluation.evaluating import evaluate as evaluate
+from .exporting import ExportResult as ExportResult
+from .exporting import export as export
+from .options import TrainOptions as TrainOptions
+from .prediction import Prediction as Prediction
+from .prediction import predict as predict
+from .run import Run as Run
+from .suggesting import SecondOpinion as SecondOpinion
+from .suggesting import SuggestResult as SuggestResult
+from .suggesting import second_opinion as second_opinion
+from .suggesting import suggest as suggest
+from .training.fitting import Training as Training
+from .training.train import resume as resume
+from .training.train import train as train

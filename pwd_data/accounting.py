@@ -11,9 +11,10 @@ from pwd_data.dataset import Dataset
 from pwd_data.dataset.arrays import Tables
 
 BETWEEN_SPLITS = "only on tiles between two splits"
+OUTSIDE_AREA = "only on tiles that reach outside the labelled area"
 _FATES = (
     "on no stored tile (nodata, or dropped by --empty)",
-    "only on tiles that reach outside the labelled area",
+    OUTSIDE_AREA,
     BETWEEN_SPLITS,
     "kept",
 )

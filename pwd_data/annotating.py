@@ -55,12 +55,13 @@ def annotate(dataset: Path | str = "dataset", *, count: int = 50) -> AnnotateRes
     try:
         with FileLock(root / f".{DESK}.lock", timeout=0):
             with Dataset.edit(root) as store:
-                _take_desk(store, taken)
+                if earlier := _take_desk(store, taken):
+                    log.info("Taken in from the last time that labelme was open: %d saved tiles.", earlier)
                 samples = _next_tiles(store, count)
                 desk, labels = lay_out(store, samples), _labels(store)
             taken = Taken()
             if samples:
-                _run(program, desk, labels, len(samples), taken)
+                _run(program, desk, labels, samples, taken)
             with Dataset.edit(root) as store:
                 saved = _take_desk(store, taken)
                 log_problems(taken.problems)
@@ -107,11 +108,12 @@ def _labels(store: Dataset) -> list[str]:
     return [*(store.class_names() or _STARTING_LABELS[:1]), *(background or _STARTING_LABELS[1:])]
 
 
-def _run(program: str, desk: Path, labels: Sequence[str], tiles: int, taken: Taken) -> None:
+def _run(program: str, desk: Path, labels: Sequence[str], samples: Sequence[Sample], taken: Taken) -> None:
     log.info(
-        "Tiles to check in labelme: %d. Box every diseased crown and delete wrong boxes; if a tile is right as it is, "
-        'tick "%s". A tile counts once it is saved. Close labelme when you have done.',
-        tiles,
+        "Tiles to check in labelme: %d new, and %d to review. Box every diseased crown and delete wrong boxes; if a "
+        'tile is right as it is, tick "%s". A tile counts once it is saved. Close labelme when you have done.',
+        sum(not sample.checked for sample in samples),
+        sum(sample.checked for sample in samples),
         CHECKED_FLAG,
     )
     settings = {"labels": list(labels), "flags": [CHECKED_FLAG], "label_flags": {".*": list(STAGES)}, "auto_save": True}

@@ -1,6 +1,7 @@
 """Sharing a scene's labels among its images."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -87,13 +88,18 @@ def _clip_polygons(rings: tuple[Ring, ...], bounds: Sequence[float] | np.ndarray
     return tuple(tuple(part.exterior.coords[:-1]) for part in parts if part.area > 0)
 
 
+def labelled_shape(area: Sequence[Sequence[Ring]]) -> Any:
+    """An annotation's `area` as one Shapely geometry."""
+    import shapely
+
+    return shapely.union_all(shapely.make_valid([shapely.Polygon(shell, holes) for shell, *holes in area]))
+
+
 def were_looked_at(annotation: Annotation | None, windows: np.ndarray) -> list[bool]:
     """Which windows are checked. One that reaches past the labelled area may show trees that nobody marked."""
     if annotation is None or annotation.area is None:
         return [annotation is not None] * len(windows)
     import shapely
 
-    polygons = [shapely.Polygon(shell, holes) for shell, *holes in annotation.area]
-    area = shapely.union_all(shapely.make_valid(polygons))
-    inside = shapely.area(shapely.intersection(shapely.box(*windows.T), area))
+    inside = shapely.area(shapely.intersection(shapely.box(*windows.T), labelled_shape(annotation.area)))
     return (inside >= _MIN_LABELLED_SHARE * boxes.areas(windows)).tolist()

@@ -18,7 +18,21 @@ _NEGATIONS = ("not", "no", "non", "非", "未", "不", "비고사")
 # These must be the whole name: "unhealthy" and "不健康" are targets.
 _BACKGROUND_NAMES = frozenset(
     {REJECTED, "notree", "nottree", "nontree", "background", "healthy", "healthytree", "healthytrees", "healthypine"}
-    | {"negative", "normal", "nonpwd", "notpwd", "nopwd", "正常", "正常木"}
+    | {
+        "negative",
+        "normal",
+        "nonpwd",
+        "notpwd",
+        "nopwd",
+        "正常",
+        "正常木",
+        "阴性",
+        "陰性",
+        "음성",
+        "未感病",
+        "未感染",
+        "无病",
+    }
     | {"健康", "健康木", "健康树", "健康松树", "背景", "负样本", "健全", "健全木", "정상", "정상목", "건강목", "배경"}
 )
 

@@ -9,7 +9,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -133,17 +133,23 @@ def _within_limits(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
 def _table(path: Path, rows: Iterator[Row], is_header: Callable[[list[str]], bool]) -> Table | None:
     rows = _within_limits(path, rows)
     filled = ((line, [cell.strip() for cell in cells]) for line, cells in rows if "".join(cells).strip())
-    header = next((cells for _, cells in islice(filled, _HEADER_SEARCH_ROWS) if is_header(cells)), None)
-    if header is None:
+    above: list[str] = []
+    for _, written in islice(filled, _HEADER_SEARCH_ROWS):
+        if is_header(written):
+            break
+        above = written if sum(map(bool, written)) > 1 else []  # not a title
+    else:
         return None
+    # A heading that is merged over two rows has its text in the upper one.
+    header = [own or upper for own, upper in zip_longest(written, above, fillvalue="")]
     header = header[: max(index for index, name in enumerate(header[:MAX_COLUMNS]) if name) + 1]
     table = Table(path, header, [], [])
     for line, cells in filled:
         if any(cells[len(header) :]) and path.suffix.lower() not in (".xlsx", ".xlsm"):
             cause = f"line {line} has more cells than the header, perhaps from decimal commas"
             raise InputError(path, cause, "Name every column, and save it with semicolons or with decimal points.")
-        cells = (cells + [""] * len(header))[: len(header)]
-        if cells != header and not _is_remark(cells):
+        is_repeated_header, cells = cells == written, (cells + [""] * len(header))[: len(header)]
+        if cells != header and not is_repeated_header and not _is_remark(cells):
             table.rows.append(cells)
             table.lines.append(line)
     return table

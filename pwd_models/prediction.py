@@ -192,9 +192,10 @@ def _report(found: TreeMap, needs_positions: bool) -> list[InputError]:
     """Log the inputs that could not be used, and return them."""
     problems = found.problems + (found.no_position if needs_positions else [])
     log_problems(problems)
-    if found.no_position and not needs_positions:
+    if found.no_position:
         first = found.no_position[0]
-        log.warning("%d images give pixel boxes only. %s: %s.", len(found.no_position), first.path.name, first.cause)
+        message = "%d images give pixel boxes only, so a tree is listed once for each of them that shows it. %s: %s."
+        log.warning(message, len(found.no_position), first.path.name, first.cause)
     if not found.on_wgs84:
         log.warning("The scenes' datum has no known shift to WGS84, so trees get eastings and northings only.")
     return problems

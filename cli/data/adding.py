@@ -41,6 +41,8 @@ def report(result: "AddResult", noun: str, dataset: Path, as_json: bool) -> None
         next_step = "put the errors right and run this command again; finished work is not repeated"
     elif result.stats and result.stats.boxes:
         next_step = next_command("pwd-data build-text", dataset)
+    elif result.labels.left_out:
+        next_step = "no label was kept: see why in the table above, and run this command again"
     else:
         next_step = f"{next_command('pwd-data annotate', dataset)} to label tiles, or this command again with --labels"
     finish(result, as_json, "\n".join(lines), next_step, show, failed=bool(result.problems))

@@ -24,14 +24,21 @@ log = logging.getLogger(__name__)
 
 
 def put_chips(
-    dataset: Dataset, scene_id: int, visited: Sequence[Label], unvisited: np.ndarray, file: Path, taken: Taken
+    dataset: Dataset,
+    scene_id: int,
+    visited: Sequence[Label],
+    unvisited: np.ndarray,
+    withdrawn: np.ndarray,
+    file: Path,
+    taken: Taken,
 ) -> None:
+    """`withdrawn` are those of the `unvisited` boxes whose earlier verdict is to go."""
     db = dataset.db
     chips = {image_id for (image_id,) in db.execute("SELECT image_id FROM chips")}
     tiles = [sample for sample in dataset.scene_samples(scene_id) if sample.id not in chips]
     windows = boxes.as_boxes([(x, y, x + width, y + height) for x, y, width, height in (t.window for t in tiles)])
     changed, listed_in = taken.changed, str(file.resolve())
-    taken.changed += _withdraw(dataset, scene_id, unvisited, listed_in)
+    taken.changed += _withdraw(dataset, scene_id, unvisited, withdrawn, listed_in)
     for label in visited:
         around = _surroundings(np.array(label.box), unvisited)
         shown = boxes.shared_areas(np.vstack([label.box, around]), windows)
@@ -49,29 +56,33 @@ def put_chips(
         apply_drawings(dataset, scene_id)
 
 
-def _withdraw(dataset: Dataset, scene_id: int, unvisited: np.ndarray, listed_in: str) -> int:
-    """Drop the verdicts that this very list gave, and whose rows have no status now."""
-    names = {_name(box) for box in unvisited}
-    rows = dataset.db.execute(
-        "SELECT id, i.file FROM images i JOIN drawings d ON id = image_id WHERE scene_id = ? AND d.file = ?",
-        (scene_id, listed_in),
-    )
-    cleared = [(key,) for key, file in rows if file[file.rfind("_tree_") :] in names]
+def _withdraw(dataset: Dataset, scene_id: int, unvisited: np.ndarray, withdrawn: np.ndarray, listed_in: str) -> int:
+    """An empty status withdraws nothing: next round's list may have this one's name, and all its trees again."""
+    given = {
+        file[file.rfind("_tree_") :]: key for key, scene, file in _chips_of(dataset, listed_in) if scene == scene_id
+    }
+    cleared = [(given.pop(name),) for name in map(_name, withdrawn) if name in given]
     dataset.db.executemany("DELETE FROM images WHERE id = ?", cleared)
     if cleared:
-        log.warning("Verdicts withdrawn, since their status in %s is empty now: %d.", listed_in, len(cleared))
+        log.info("Verdicts withdrawn: %d.", len(cleared))
+    if kept := len(given.keys() & map(_name, unvisited)):
+        log.info("Trees with no status now, whose earlier verdict is kept: %d. The status pending withdraws it.", kept)
     return len(cleared)
 
 
 def remove_list(dataset: Dataset, file: Path) -> bool:
     """Drop all the verdicts that came from a crew's list. Returns whether there were any."""
-    rows = dataset.db.execute(
-        "SELECT id, scene_id FROM images JOIN drawings d ON id = image_id WHERE d.file = ?", (str(file.resolve()),)
-    ).fetchall()
+    rows = _chips_of(dataset, str(file.resolve()))
     dataset.db.executemany("DELETE FROM images WHERE id = ?", [row[:1] for row in rows])
     for scene_id in sorted({row[1] for row in rows}):
         apply_drawings(dataset, scene_id)
     return bool(rows)
+
+
+def _chips_of(dataset: Dataset, listed_in: str) -> list[tuple[int, int, str]]:
+    """The id, scene and file of each chip that a list gave."""
+    query = "SELECT id, scene_id, i.file FROM drawings d CROSS JOIN images i ON id = image_id WHERE d.file = ?"
+    return dataset.db.execute(query, (listed_in,)).fetchall()
 
 
 def _name(box: np.ndarray) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
+import orjson
+
 from pwd_data.annotation.beside import saved_files
 from pwd_data.annotation.offering import offer_json
 from pwd_data.dataset import Dataset, Sample
@@ -16,9 +18,14 @@ DESK = "annotating"
 
 def lay_out(dataset: Dataset, samples: Sequence[Sample]) -> Path:
     desk, class_names = dataset.root / DESK, dataset.class_names()
-    for sample in samples:
-        write_atomically((desk / sample.file).with_suffix(".json"), offer_json(dataset, sample, class_names))
-        shutil.copyfile(sample.path, desk / sample.file)
+    offers = [offer_json(dataset, sample, class_names) for sample in samples]
+    # labelme ticks every image that has a file. With nothing to show, its ticks can follow the person's progress.
+    has_shapes = any(orjson.loads(offer)["shapes"] for offer in offers)
+    for sample, offer in zip(samples, offers, strict=True):
+        (copy := desk / sample.file).parent.mkdir(parents=True, exist_ok=True)
+        if has_shapes:
+            write_atomically(copy.with_suffix(".json"), offer)
+        shutil.copyfile(sample.path, copy)
     return desk
 
 

@@ -51,6 +51,7 @@ class Visit(NamedTuple):
     label: Label  # in the source's pixels; named REJECTED if it is not a diseased tree
     position: tuple[float, ...]  # longitude and latitude, or NaN
     is_visited: bool
+    is_withdrawn: bool = False  # its status says in so many words that it was not visited
 
 
 def read_field_list(path: Path, encoding: str | None) -> Table | None:
@@ -101,7 +102,8 @@ def take_field_list(dataset: Dataset, table: Table, taken: Taken) -> None:
         except InputError as error:
             taken.problems += [error] if visited else []
         else:
-            put_chips(dataset, scene_id, visited, unvisited, table.path, taken)
+            withdrawn = boxes.as_boxes([visit.label.box for visit in visits if visit.is_withdrawn])
+            put_chips(dataset, scene_id, visited, unvisited, withdrawn, table.path, taken)
 
 
 def _visits(table: Table) -> dict[str, list[Visit]]:
@@ -124,7 +126,7 @@ def _visits(table: Table) -> dict[str, list[Visit]]:
     for line, box, position, status, source, name, stage in zip(table.lines, *columns, strict=True):
         verdict, has_box = name_key(status), box[0] < box[2] and box[1] < box[3]
         if verdict in _NOT_VISITED:
-            visits[source] += [Visit(Label(name, box), position, False)] if has_box else []
+            visits[source] += [Visit(Label(name, box), position, False, bool(verdict))] if has_box else []
         elif verdict not in (*_CONFIRMED, *_REJECTED):
             faults[_STATUS_REMEDY].append(f'line {line} has the status "{status}"')
         elif not has_box or (verdict in _CONFIRMED and not name):

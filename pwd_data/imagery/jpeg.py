@@ -9,7 +9,7 @@ import simplejpeg
 from pwd_data.errors import InputError
 
 JPEG_QUALITY = 95
-REMEDY = "Delete the file and run the `tile`, `convert` or `expand` that made it again."
+REMEDY = "Delete the file and run the `pwd-data tile`, `convert` or `expand` that made it again."
 
 
 def encode_jpeg(pixels: np.ndarray, subsampling: str = "444") -> bytes:

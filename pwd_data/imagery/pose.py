@@ -19,7 +19,7 @@ MIN_HEIGHT_M = 5.0
 # A recorded value outside these is damage, or a code for "unknown", and counts as not recorded.
 _HEIGHTS_M, _ALTITUDES_M, _FOCALS_35MM = (MIN_HEIGHT_M, 20_000), (-1000, 20_000), (1, 5000)
 REMEDIES = {
-    "height": "Give --flight-height or --ground-elevation.",
+    "height": "Give --flight-height or --ground-elevation; `predict` also takes --dem.",
     "focal length": "Give --focal-35mm.",
     "heading": "Give a --pos table with a yaw column.",
 }

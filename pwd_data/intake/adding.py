@@ -65,7 +65,7 @@ def add_scenes(
         opened = open_sources(inputs.items, imagery.bands, poses, scratch, workers, problems)
         _note_folder_splits(dataset, paths, opened)
         named = {absolute(path) for path in (*paths, *labels.labels)}
-        plans, copies, repeated = _plan(Planner(dataset, imagery, tiling), opened, named, problems)
+        plans, copies, repeated = _plan(Planner(dataset, imagery, labels, tiling), opened, named, problems)
         storer = Storer(dataset, scratch, workers, problems)
         storer.store(plans)
         group_scenes(dataset, group_by)

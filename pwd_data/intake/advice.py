@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Collection
 
-from pwd_data.accounting import BETWEEN_SPLITS, LabelAccount
+from pwd_data.accounting import BETWEEN_SPLITS, OUTSIDE_AREA, LabelAccount
 from pwd_data.dataset import Dataset
 from pwd_data.intake.planning import Plan
 
 _NOTABLE_SHARE = 0.1
+_UNLIKE_RESOLUTIONS = 2
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,12 @@ def advise(dataset: Dataset, plans: Collection[Plan], labels: LabelAccount) -> N
             "`pwd-data split` can lay the splits out for all scenes together.",
             *(lost, labels.total),
         )
+    if (lost := labels.left_out.get(OUTSIDE_AREA, 0)) > _NOTABLE_SHARE * labels.total:
+        log.warning("%d of %d labels lie outside the labelled area, or too near its edge.", lost, labels.total)
+    finest, coarsest = dataset.db.execute("SELECT min(gsd), max(gsd) FROM scenes").fetchone()
+    if changed and finest and coarsest > _UNLIKE_RESOLUTIONS * finest:
+        message = "Pixels are %.2g to %.2g m wide, so crowns differ in size; --gsd gives all scenes one resolution."
+        log.info(message, finest, coarsest)
     tiled = [plan for plan in changed if plan.entry.kind == "tiled" and len(plan.images) > 1]
     too_wide = [
         max((right - left) / plan.source.scene.scale[0], (bottom - top) / plan.source.scene.scale[1])

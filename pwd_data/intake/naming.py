@@ -48,8 +48,10 @@ class Namer:
         return self._shared.setdefault(folder.casefold(), folder)
 
 
-def tile_file(folder: str, window: Window) -> str:
-    return f"{folder}/{folder}_x{window.x:05}_y{window.y:05}.jpg"
+def tile_file(folder: str, window: Window, is_regular: bool) -> str:
+    """A smaller tile may start where a regular one does."""
+    side = "" if is_regular else f"_w{window.width}"
+    return f"{folder}/{folder}_x{window.x:05}_y{window.y:05}{side}.jpg"
 
 
 def _variants(name: str) -> Iterator[str]:

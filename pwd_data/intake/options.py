@@ -57,6 +57,7 @@ class Settings:
     gsd: float | None = None
     source_gsd: float | None = None
     has_area: bool = False  # only a part of it was labelled
+    naming: str | None = None  # the --label-field or --default-label by which its layer was last read
     encoding: str | None = None  # in which its label file was last read, if not UTF-8
 
     def __post_init__(self) -> None:

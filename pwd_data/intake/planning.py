@@ -6,17 +6,19 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from pwd_data.clipping import share_labels, usable_labels, were_looked_at
+from pwd_data.boxes import as_boxes
+from pwd_data.clipping import labelled_shape, share_labels, usable_labels, were_looked_at
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.entries import BoxEntry, ImageEntry, SceneEntry
 from pwd_data.dataset.names import background_test
+from pwd_data.formats import LabelOptions
 from pwd_data.intake.earlier import Earlier, Version, find_earlier, version_of
 from pwd_data.intake.limits import check_tiles, check_whole
 from pwd_data.intake.naming import Namer, tile_file
 from pwd_data.intake.options import ImageOptions, Settings
 from pwd_data.intake.replacing import inherited_splits, keep_worked_on, refuse_losses
 from pwd_data.intake.sources import Source, check_path
-from pwd_data.labels import Annotation
+from pwd_data.labels import Annotation, Ring
 from pwd_data.windows import Window, tile_windows
 
 
@@ -46,7 +48,9 @@ class Plan:
         self.missing = list(files)
 
     def add_tiles(self, windows: Sequence[Window]) -> None:
-        self.add_images({window: tile_file(self.entry.folder, window) for window in windows})
+        scene, size = self.source.scene, self.settings.tile_size
+        regular = min(size, scene.width), min(size, scene.height)
+        self.add_images({window: tile_file(self.entry.folder, window, window[2:] == regular) for window in windows})
 
     def with_boxes(self, first: int = 0) -> list[ImageEntry]:
         """The images from the `first` on, each with its share of the labels."""
@@ -61,7 +65,9 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, dataset: Dataset, options: ImageOptions, tiling: Settings | None) -> None:
+    def __init__(self, dataset: Dataset, options: ImageOptions, labels: LabelOptions, tiling: Settings | None) -> None:
+        given = {"--label-field": labels.label_field, "--default-label": labels.default_label}
+        self._naming = " ".join(f'{option} "{value}"' for option, value in given.items() if value) or None
         self.dataset, self.platform = dataset, options.platform
         self.kind = "tiled" if tiling else "whole"
         bands = options.bands and [int(band) for band in options.bands]
@@ -79,8 +85,9 @@ class Planner:
         annotation = source.item.read(source.scene.frame, source.native_gsd)
         if annotation and annotation.area:
             settings = replace(settings, has_area=True)
-        if settings.encoding != source.item.encoding:
-            settings = replace(settings, encoding=source.item.encoding)
+        naming = self._naming if annotation and annotation.is_layer else None
+        if (settings.naming, settings.encoding) != (naming, source.item.encoding):
+            settings = replace(settings, naming=naming, encoding=source.item.encoding)
         entry = self._entry(source, annotation, earlier)
         labels = version_of(entry.labels, entry.left_out, annotation is None)
         version = Version(version_of(entry.georeference, entry.given_split), labels)
@@ -125,8 +132,25 @@ class Planner:
         check_tiles(plan.source.scene, path, size, overlap, plan.entry.labels)
         plan.entry.folder = earlier.folder if earlier else self.namer.scene_folder(path)
         plan.add_tiles(tile_windows(width, height, size, overlap))
+        if plan.annotation and plan.annotation.area:
+            self._fit_into_area(plan, plan.annotation.area)
         if plan.settings.empty is not None:
             self._thin_empty_tiles(plan, plan.settings.empty)
+
+    def _fit_into_area(self, plan: Plan, area: Sequence[Sequence[Ring]]) -> None:
+        import shapely
+
+        from pwd_data.intake.plots import windows_inside
+
+        scene = plan.source.scene
+        shape = shapely.transform(labelled_shape(area), lambda points: points / scene.scale)
+        crowns = as_boxes([label.box for label in plan.entry.labels if not self._is_background(label.name)])
+        checked = as_boxes([window.box for window, image in plan.images.items() if image.checked])
+        inside = shape & shapely.box(0, 0, scene.width, scene.height)
+        if fitted := windows_inside(inside, crowns / (scene.scale * 2), checked, plan.settings.tile_size):
+            plan.add_tiles(fitted)
+        plan.images = dict(sorted(plan.images.items(), key=lambda each: (each[0].y, each[0].x)))
+        plan.missing = list(plan.images)
 
     def _thin_empty_tiles(self, plan: Plan, share: float) -> None:
         """Keep only `share` of the checked tiles without targets, those with confusers first."""

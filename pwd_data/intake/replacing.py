@@ -34,6 +34,10 @@ def refuse_losses(dataset: Dataset, plan: "Plan", earlier: Earlier) -> None:
         return
     if earlier.label_file == entry.label_file:
         _refuse_garbling(dataset, plan, earlier)
+        is_same = plan.version.labels in (earlier.labels_version or "").split()
+        if (naming := earlier.settings.naming) and not plan.settings.naming and not is_same:
+            cause = f"its labels were read with {naming}, and this command would name them otherwise"
+            raise InputError(path, cause, f"Give that again, {_OR_REMOVE}")
         return
     query = "SELECT xmin, ymin, xmax, ymax FROM labels WHERE scene_id = ?"
     before = boxes.as_boxes(dataset.db.execute(query, (earlier.id,)).fetchall())
@@ -42,7 +46,7 @@ def refuse_losses(dataset: Dataset, plan: "Plan", earlier: Earlier) -> None:
         return  # a corrected version under a new name
     if Path(earlier.label_file).exists():
         cause = f"this command would drop {len(before) - len(staying):,} labels that it has from {earlier.label_file}"
-        raise InputError(path, cause, f"Name that file too with --labels, {_OR_REMOVE}")
+        raise InputError(path, cause, f"Name that file too with --labels, mend any error in it, {_OR_REMOVE}")
     log.warning("%s is gone, so %s loses the labels that it gave.", earlier.label_file, path.name)
 
 

@@ -13,6 +13,7 @@ _IMAGES, _TARGETS = 0, 1  # columns of the contents
 _MOST_CLASSES = 16
 # A split without images or targets is useless, so that outweighs any imbalance; train matters most, then val.
 _VITAL = 10.0
+_LEARNED_GROUPS, _UNLEARNED = (4, 7), 3.0  # classes and platforms: one that train lacks cannot be learned at all
 _SPLIT_IMPORTANCE = np.array([[9.0], [3.0], [1.0]])
 # The part of its due images and targets that train, val and test must each get from whole scenes.
 _FAIR_PART = np.array([(0.7, 0.5), (0.4, 0.25), (0.4, 0.25)])
@@ -52,6 +53,8 @@ class Balance:
         self.weights = np.repeat([weight / max(c.shape[1], 1) for c, weight, _ in groups], widths) * present
         absence = np.repeat([cost / max(c.shape[1], 1) for c, _, cost in groups], widths) * present
         self._absence = absence * np.where(absence == _VITAL, _SPLIT_IMPORTANCE, 1) * (self.ratios[:, None] > 0)
+        self._to_learn = np.repeat(np.isin(np.arange(len(groups)), _LEARNED_GROUPS), widths)
+        self._absence[TRAIN, self._to_learn] = _UNLEARNED
 
     def totals(self, assignment: np.ndarray) -> np.ndarray:
         """(3, kinds): what each split holds."""
@@ -68,4 +71,5 @@ class Balance:
     def is_fair(self, totals: np.ndarray) -> bool:
         """Whether each split has targets and roughly its share, so that cutting scenes is not worth the loss."""
         columns = [_IMAGES, _TARGETS]
-        return bool((totals[:, columns] >= self.total[columns] * self.ratios[:, None] * _FAIR_PART).all())
+        has_shares = (totals[:, columns] >= self.total[columns] * self.ratios[:, None] * _FAIR_PART).all()
+        return bool(has_shares and totals[TRAIN, self._to_learn].all())

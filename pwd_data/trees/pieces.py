@@ -1,6 +1,7 @@
 """A worker's share of a survey: running a detector over some tiles of one scene, with no tile kept or written."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from itertools import islice
 from typing import NamedTuple, Protocol
 
@@ -61,23 +62,23 @@ def scan_piece(detect: Detect, classes: int, piece: Piece) -> tuple[Scanned, lis
     for_page, for_features = Overview(scene, page_side), Overview(scene, _FEATURE_PREVIEW_SIDE * is_matched)
     seen: list[tuple[Window, TileCoverage]] = []
     boxes, scores, pictures = [np.empty((0, 4))], [np.empty((0, classes))], []
-    waiting = _tiles_with_ground(scene, windows)
-    while True:
-        try:
-            batch = list(islice(waiting, _BATCH))
-        except InputError as error:  # only here: a detector's error is not the scene's
-            return error
-        if not batch:
-            break
-        for (tile, coverage), found in zip(batch, detect([tile.pixels for tile, _ in batch]), strict=True):
-            own, keep = _on_ground(tile, found)
-            seen.append((tile.window, coverage))
-            boxes.append(own[keep] + tile.window[:2] * 2)
-            scores.append(np.asarray(found.class_scores, float)[keep])
-            pictures += [crown_picture(tile.pixels, box) for box in own[keep]] if page_side else []
-            for_page.add(tile)
-            for_features.add(tile)
-
+    # Closed here, since GDAL's settings belong to the thread that opened the file.
+    with closing(_tiles_with_ground(scene, windows)) as waiting:
+        while True:
+            try:
+                batch = list(islice(waiting, _BATCH))
+            except InputError as error:  # only here: a detector's error is not the scene's
+                return error
+            if not batch:
+                break
+            for (tile, coverage), found in zip(batch, detect([tile.pixels for tile, _ in batch]), strict=True):
+                own, keep = _on_ground(tile, found)
+                seen.append((tile.window, coverage))
+                boxes.append(own[keep] + tile.window[:2] * 2)
+                scores.append(np.asarray(found.class_scores, float)[keep])
+                pictures += [crown_picture(tile.pixels, box) for box in own[keep]] if page_side else []
+                for_page.add(tile)
+                for_features.add(tile)
     features = Features(np.empty((0, 2)), np.empty((0, 128), np.uint8))
     if is_matched:
         features = find_features(for_features.within(FEATURE_SIDE), (scene.frame.width, scene.frame.height))
@@ -94,7 +95,7 @@ def scan_piece(detect: Detect, classes: int, piece: Piece) -> tuple[Scanned, lis
     return scanned, pictures
 
 
-def _tiles_with_ground(scene: Scene, windows: list[Window]) -> Iterator[tuple[Tile, TileCoverage]]:
+def _tiles_with_ground(scene: Scene, windows: list[Window]) -> Generator[tuple[Tile, TileCoverage], None, None]:
     for tile in scene.read(windows):
         if coverage := cover(tile):
             # Reading reuses its buffers, so a tile that waits for its batch is a copy.

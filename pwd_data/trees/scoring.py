@@ -11,6 +11,7 @@ import pandas as pd
 import shapely
 
 from pwd_data.boxes import areas, as_boxes, centres, clip, sides
+from pwd_data.clipping import labelled_shape
 from pwd_data.errors import InputError
 from pwd_data.formats import LabelOptions, find_inputs
 from pwd_data.imagery.camera import metres_per_degree
@@ -98,7 +99,7 @@ def _true_view(view: View, annotation: Annotation) -> View:
     targets = [label.box for label in annotation.labels if not is_background(label.name)]
     boxes, looked_at = clip(as_boxes(targets), (0, 0, *view.size)), view.surveyed
     if annotation.area is not None:
-        looked_at &= shapely.union_all([shapely.Polygon(shell, holes).buffer(0) for shell, *holes in annotation.area])
+        looked_at &= labelled_shape(annotation.area)
     boxes = boxes[(areas(boxes) > 0) & shapely.intersects_xy(looked_at, centres(boxes))]
     sightings = Sightings(boxes, np.ones((len(boxes), 1)), np.zeros(len(boxes), int))
     return replace(view, sightings=sightings, surveyed=looked_at)

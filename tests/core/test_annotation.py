@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from pwd_data import Dataset, annotate, boxes, convert, split, stats, tile
+from pwd_data import Dataset, PwdError, annotate, boxes, convert, split, stats, tile
 from pwd_data.annotation.merging import Sheet, merge_sheets
 from pwd_data.annotation.offering import Proposal, offer
 from pwd_data.labels import Label
@@ -96,6 +97,14 @@ def test_tiling_again_keeps_what_people_drew(tiles, make, images, pwd_data):
     assert images()[1].boxes.tolist() == [[10, 10, 30, 30]]
 
 
+def test_a_persons_file_outlasts_its_tile_and_an_offer_does_not(tiles):
+    saved, _ = (propose(sample, (5, 5, 25, 25)) for sample in tiles[:2])
+    save(saved)
+    with Dataset.edit() as dataset:
+        dataset.db.execute("DELETE FROM scenes")
+    assert list(saved.parent.iterdir()) == [saved]
+
+
 def test_a_pre_label_counts_only_once_confirmed_and_a_deleted_one_is_a_hard_negative(tiles, images):
     file = propose(tiles[0], (5, 5, 25, 25), (30, 60, 50, 80))
     assert convert("dataset/images").stats.images == 0
@@ -145,6 +154,34 @@ def test_annotate_keeps_earlier_files_and_the_work_of_a_crashed_labelme(tiles, m
     assert (result.opened, result.saved, result.stats.boxes, result.stats.unchecked) == (2, 0, 2, 2)
     assert [file.read_bytes() for file in Path("dataset/superseded").rglob("*.json")] == [first]
     assert not Path("dataset/annotating").exists()
+
+
+def test_annotate_is_open_only_once_on_a_dataset(tiles, monkeypatch):
+    def open_again(*_):
+        monkeypatch.setattr("pwd_data.annotating._run", lambda *_: None)
+        annotate()
+
+    monkeypatch.setattr("pwd_data.annotating._labelme", lambda: "labelme")
+    monkeypatch.setattr("pwd_data.annotating._run", open_again)
+    with pytest.raises(PwdError, match="already open"):
+        annotate()
+
+
+@pytest.mark.parametrize("command", [annotate, suggest])
+def test_half_an_offer_is_never_left_to_pass_for_a_persons_file(tiles, monkeypatch, command):
+    def open_on_a_full_disk(path, mode="r", *rest, real=Path.open, **more):
+        if "w" in mode and ".json" in path.name:
+            real(path, mode).close()
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(path, mode, *rest, **more)
+
+    propose(tiles[0], (5, 5, 25, 25)).unlink()
+    before = set(Path("dataset").rglob("*.json"))
+    monkeypatch.setattr("pwd_data.annotating._labelme", lambda: "labelme")
+    monkeypatch.setattr(Path, "open", open_on_a_full_disk)
+    with pytest.raises(OSError, match="No space"):
+        command()
+    assert set(Path("dataset").rglob("*.json")) == before
 
 
 @pytest.mark.parametrize("name", ["trees.csv", "trees.xlsx", "trees.gpkg"])

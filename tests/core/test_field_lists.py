@@ -45,6 +45,7 @@ def test_verdicts_count_only_while_their_ground_is_in_train(scene):
     before = Path("dataset/annotations/instances_val.json").read_bytes()
     convert(write_list("confirmed", "rejected", "confirmed"))
     assert shown() == [[10, 10, 30, 30], [60, 60, 80, 80]] and stats().splits["train"].images == 0
+    assert (stats().unused_visits, stats().between_splits) == (3, 0)
     assert Path("dataset/annotations/instances_val.json").read_bytes() == before
     split(ratios=(1, 0, 0))
     assert shown() == [[10, 10, 30, 30], [10, 60, 30, 80]]
@@ -54,7 +55,9 @@ def test_verdicts_can_be_withdrawn(scene, snapshot):
     shown, before = scene("survey/train"), snapshot()
     convert(write_list("rejected", "rejected", ""))
     assert shown() == []
-    convert(write_list("", "rejected", ""))
+    convert(write_list("", "", ""))  # as in next round's list
+    assert shown() == []
+    convert(write_list("pending", "rejected", ""))
     assert shown() == [[10, 10, 30, 30]]
     assert remove("trees.csv").sources == ["trees.csv"] and snapshot() == before
 

@@ -19,6 +19,7 @@ from pwd_data.imagery.georeference import WGS84
 
 FORMAT_NAMES = {".gpkg": "GeoPackage", ".shp": "Shapefile", ".kml": "KML", ".kmz": "KML", ".gpx": "GPX"}
 FORMAT_NAMES |= {".geojson": "GeoJSON", ".json": "GeoJSON"} | dict.fromkeys(TABLE_SUFFIXES, "list of points")
+_ENOUGH_TO_TELL = 5  # points, that all are rounded and not just round
 _DEGREES = {"longitude": tables.LONGITUDE, "latitude": tables.LATITUDE}
 _GRID = {"easting": tables.EASTING, "northing": tables.NORTHING}
 _XY = {
@@ -78,10 +79,21 @@ def _point_list(file: Path, encoding: str | None) -> Features:
     if columns is _DEGREES and (wrong := np.flatnonzero((abs(xs) > 180) | (abs(ys) > 90))).size:
         cause = f"line {table.lines[wrong[0]]} has longitude {xs[wrong[0]]:g} and latitude {ys[wrong[0]]:g}"
         raise InputError(file, f"{cause}, which are impossible", "See whether the columns are swapped, or in metres.")
+    if columns is _DEGREES:
+        _refuse_rounded(file, np.column_stack([xs, ys]))
     points = shapely.points(xs, ys)
     points[np.isnan(xs + ys)] = None
     fields = {name: table.texts(column) for column, name in enumerate(table.header)}
     return Features(file.stem, points, fields, WGS84 if columns is _DEGREES else None, columns is not _XY)
+
+
+def _refuse_rounded(file: Path, degrees: np.ndarray) -> None:
+    """A spreadsheet saves to CSV only the decimals that it shows, and boxes there would miss their crowns."""
+    degrees = np.unique(degrees[np.isfinite(degrees).all(axis=1)], axis=0)
+    for steps, unit, metres in ((10_000, "four decimals or fewer", 11), (3600, "whole seconds", 30)):
+        if len(degrees) >= _ENOUGH_TO_TELL and np.allclose(degrees * steps, (degrees * steps).round(), 0, 1e-4):
+            cause = f"its degrees are rounded to {unit}, which is {metres} m on the ground and wider than a crown"
+            raise InputError(file, cause, "Export the points again with six decimals or more.")
 
 
 def _geojson(file: Path, encoding: str | None) -> Features:

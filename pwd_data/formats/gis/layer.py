@@ -12,7 +12,7 @@ import shapely
 from pyproj import CRS
 
 from pwd_data.formats.drawing import MALFORMED, malformed
-from pwd_data.formats.gis.attributes import LABEL_FIELDS, STAGE_FIELDS, names_and_stages
+from pwd_data.formats.gis.attributes import ESTIMATE_FIELD, LABEL_FIELDS, STAGE_FIELDS, names_and_stages
 from pwd_data.formats.gis.features import Features, read_features
 from pwd_data.formats.options import MAX_CROWN_M, LabelOptions
 from pwd_data.imagery.georeference import WGS84
@@ -76,7 +76,7 @@ def as_area(features: Features, options: LabelOptions) -> Layer:
 
 
 def _is_export(features: Features) -> bool:
-    return "estimated_stage" in features.fields
+    return ESTIMATE_FIELD in features.fields
 
 
 def _crs(features: Features, options: LabelOptions) -> str | None:

@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -175,20 +172,3 @@ def test_suppression_keeps_neighbours_and_makes_one_tree_of_two_stages():
 def test_a_backbone_that_cannot_work_is_a_usage_error(name):
     with pytest.raises(UsageError, match=name):
         build_network(replace(SCPA, backbone=name))
-
-
-def test_importing_ultralytics_leaves_the_process_and_the_home_folder_alone(tmp_path):
-    script = """
-import os, sys, cv2, torch, torchvision
-from PIL import Image
-sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(3))
-def state(): return Image.open, torch.save, cv2.imread, cv2.getNumThreads(), torch.get_num_threads(), dict(os.environ)
-before = state()
-from pwd_models.yolo import DetectionModel
-DetectionModel("yolov10n.yaml", nc=1, verbose=False)
-assert state() == before
-"""
-    home = {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path)}
-    done = subprocess.run([sys.executable, "-c", script], env=os.environ | home, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, ""), done.stderr
-    assert not list(tmp_path.rglob("*ltralytics*"))

@@ -105,6 +105,13 @@ def test_a_persons_file_outlasts_its_tile_and_an_offer_does_not(tiles):
     assert list(saved.parent.iterdir()) == [saved]
 
 
+def test_a_persons_file_outlasts_a_withdrawn_offer(tiles):
+    save(file := propose(tiles[0], (5, 5, 25, 25)))
+    saved = file.read_bytes()
+    suggest(count=1)
+    assert file.read_bytes() == saved
+
+
 def test_a_pre_label_counts_only_once_confirmed_and_a_deleted_one_is_a_hard_negative(tiles, images):
     file = propose(tiles[0], (5, 5, 25, 25), (30, 60, 50, 80))
     assert convert("dataset/images").stats.images == 0

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -122,6 +123,18 @@ def test_finished_rows_of_a_scene_are_not_cut_again(survey, cut, snapshot, monke
     assert cut
     assert tile("survey/scene.tif", size=64).scenes[0].status == "added"
     assert sorted(cut) == needed and snapshot() == snapshot("undisturbed")
+
+
+def test_finished_images_are_not_converted_again(survey, monkeypatch):
+    monkeypatch.setattr("pwd_data.dataset.store._SAVE_SECONDS", 0)
+    monkeypatch.setattr(storing, "_SCENES_AT_ONCE", 1)
+    with monkeypatch.context() as patch, pytest.raises(KilledError):
+        patch.setattr(storing.Storer, "_tell", Mock(side_effect=[None, None, KilledError]))
+        convert("survey")
+    done, cut_piece = [], jobs.cut_piece
+    monkeypatch.setattr(jobs, "cut_piece", lambda piece: done.append(piece.scene.path.name) or cut_piece(piece))
+    assert convert("survey").stats.scenes == 4
+    assert sorted(done) == ["2.jpg", "scene.tif"]
 
 
 @pytest.mark.parametrize("change", ["scene", "tile", "receipt"])

@@ -158,6 +158,26 @@ def test_changed_labels_pixels_and_options_are_noticed(make, images, snapshot):
     assert image.path.exists()
 
 
+@pytest.mark.parametrize("keeps_its_date", [False, True])
+def test_a_scene_that_changed_at_the_same_size_is_noticed(make, keeps_its_date):
+    """Only samples of a large file are read, so the change that has a new date lies between two of them."""
+    make.image("a.bmp", 640, 640)
+    tile("a.bmp")
+    before = Path("a.bmp").stat()
+    with Path("a.bmp").open("r+b") as file:
+        file.seek(1000 if keeps_its_date else 40_000)
+        file.write(bytes(300))
+    os.utime("a.bmp", ns=(before.st_atime_ns, before.st_mtime_ns + (0 if keeps_its_date else 10**10)))
+    assert tile("a.bmp").scenes[0].status == "updated"
+
+
+def test_quotes_in_names_stay_text_in_the_store(make, images):
+    name = "it's'); DROP TABLE scenes; --"
+    make.image(f"{name}.png", 64, 64, [(name, 5, 5, 20, 20)])
+    assert [tile(f"{name}.png").scenes[0].status for _ in range(2)] == ["added", "unchanged"]
+    assert (Path(images()[0].source).stem, stats().class_names) == (name, [name])
+
+
 def test_forgetting_the_labels_option_does_not_wipe_labels(make, pwd_data):
     make.image("a.png", 100, 100, [(5, 5, 20, 20)])
     Path("elsewhere").mkdir()

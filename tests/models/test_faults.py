@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -16,24 +17,25 @@ from pwd_models.training import fitting, validating
 from pwd_models.training import train as verb
 from pwd_models.training.train import resume, train
 
-from .making import QUICK, Killed, kill_at, log_rows, weights
+from .making import QUICK, Killed, add_forests, kill_at, log_rows, weights
 
 BRIEF = replace(QUICK, model="retinanet", epochs=0.4)
 
 
 def test_a_run_stopped_at_any_write_is_finished_by_resuming(tmp_path, forest, monkeypatch):
     """A file appears whole or not at all, so these are all the states that a kill can leave."""
-    real, states = Path.replace, []
+    real, states, names = Path.replace, [], set()
 
     def copying(partial, path):
         moved = real(partial, path)
+        names.add(path.name)
         states.append(shutil.copytree(path.parent, tmp_path / str(len(states)), ignore=lambda *_: [".lock"]))
         return moved
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", copying)
         whole = train(forest, BRIEF, tmp_path / "whole")
-    assert len(states) >= 10
+    assert len(states) >= 10 and names >= {path.name for path in whole.run.glob("[!.]*")}
     monkeypatch.setattr(fitting, "draw_curves", lambda *_: None)  # It takes longer than the training.
     for folder in states:
         assert replace(resume(run=folder), run=whole.run, minutes=whole.minutes) == whole
@@ -53,6 +55,17 @@ def test_best_weights_from_after_the_last_checkpoint_keep_their_scores_and_thres
         train(forest, BRIEF, tmp_path / "run")
     result = resume(run=tmp_path / "run")
     assert (result.map50, result.threshold, Run.open(result.run).threshold) == (1, 0.77, 0.77)
+
+
+def test_training_says_that_tiling_is_unfinished(here, forest, monkeypatch, caplog):
+    shutil.copytree(forest, "dataset")
+    monkeypatch.setattr("pwd_data.intake.storing.assign_splits", Mock(side_effect=Killed))
+    monkeypatch.setattr(verb, "plan_run", Mock(side_effect=Killed))
+    for stopped in (lambda: add_forests(here / "dataset", {"train": 1}, seed=50), lambda: train("dataset", BRIEF)):
+        assert "has not finished" not in caplog.text
+        with pytest.raises(Killed):
+            stopped()
+    assert "has not finished" in caplog.text
 
 
 def test_a_full_disk_says_how_to_go_on(tmp_path, forest, monkeypatch):
@@ -89,6 +102,7 @@ def test_two_trainings_at_once_never_share_a_folder(here, forest, monkeypatch, f
 
 def test_nothing_else_changes_a_run_while_it_trains(tmp_path, forest, monkeypatch):
     def meddle(*_):
+        monkeypatch.undo()
         for command in (resume, lambda **where: evaluate(forest, best_f1=True, **where)):
             with pytest.raises(InputError, match="another command"):
                 command(run=tmp_path / "run")

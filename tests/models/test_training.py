@@ -71,6 +71,7 @@ def test_a_run_killed_in_every_phase_ends_as_if_it_never_was(tmp_path, forest, e
             kill_at(patch, end - 1 - reached)
             resume(run=tmp_path / "killed")
         reached = end - 1
+    kill_at(monkeypatch, 1)  # Only the last step is left.
     assert resume(run=tmp_path / "killed").steps == whole.steps
     assert weights(tmp_path / "killed") == weights(whole.run)
     assert log_rows(tmp_path / "killed")[-1] == rows[-1]

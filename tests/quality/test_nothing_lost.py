@@ -10,13 +10,14 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import pwd_data as api
 from pwd_data.dataset import Dataset
-from pwd_data.describing import looking
+from pwd_data.describing import looking, save_templates
 from pwd_data.expanding import Mosaic
 from pwd_data.sampling import paint_forest, write_photo, write_scene
 from pwd_data.staging import stage
@@ -32,6 +33,7 @@ COMMANDS = {
     "export": ["export", "out", "--to", "yolo"],
     "geopackage": ["export", "out.gpkg", "--to", "gpkg"],
     "report": ["report"],
+    "templates": ["build-text", "--save-templates", "mine.yaml"],
 }
 KILLS = 4
 
@@ -121,9 +123,11 @@ def test_a_full_disk_gives_a_message_and_repeating_changes_nothing(fresh, run, c
     run(command)
     wanted = files()
     fresh()
+    before = files()
     code, said, _ = run(command, size_limit=2000)
     assert code == 1 and "space" in said and "Traceback" not in said
     assert api.stats().images and not list(Path().rglob("*.partial"))
+    assert [path for path, content in files().items() if content not in (before.get(path), wanted.get(path))] == []
     assert run(command)[0] == 0 and files() == wanted
     stamps = files(lambda path: (path.stat().st_mtime_ns, path.stat().st_ino), store=True)
     assert run(command)[0] == 0
@@ -146,6 +150,25 @@ def test_a_change_that_is_undone_after_a_kill_leaves_no_label_file_behind(fresh,
     assert run(["classes", "--background", "early"], kill_at=12)[0] == -signal.SIGKILL
     api.classes(target=["early"])
     assert views() == before
+
+
+def test_a_label_file_that_a_kill_left_empty_is_written_again(fresh, run):
+    before = views()
+    shutil.rmtree("dataset/labels")
+    assert run(["classes", "--target", "early"], kill_at=0)[0] == -signal.SIGKILL
+    assert [path.read_bytes() for path in Path("dataset/labels").rglob("*.txt")] == [b""]
+    api.stats()
+    assert views() == before
+
+
+def test_a_killed_expand_that_is_not_repeated_leaves_no_mosaic_behind(fresh, monkeypatch):
+    before = files()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("pwd_data.expanding.storing._put", Mock(side_effect=KeyboardInterrupt))
+        api.expand()
+    assert files() != before
+    api.stats()
+    assert files() == before
 
 
 def test_a_killed_sample_is_finished(run, here):
@@ -189,10 +212,12 @@ def test_finished_pixel_work_is_not_done_again(fresh, monkeypatch, command, owne
         (Dataset.edit, api.expand),
         (Dataset.edit, lambda: api.remove("/")),
         (lambda: stage([Path("out/.pwd-data-export")]), lambda: api.export("out", "voc")),
+        (lambda: stage([Path("out.gpkg")]), lambda: api.export("out.gpkg", "gpkg")),
+        (lambda: stage([Path("mine.yaml")]), lambda: save_templates("mine.yaml")),
         (lambda: stage([Path("page.html")]), lambda: api.report(output="page.html")),
         (lambda: stage([Path("a.jpg")]), lambda: write_photo(Path("a.jpg"), paint_forest(64, 64))),
     ],
-    ids=["split", "classes", "build-text", "expand", "remove", "export", "report", "sample"],
+    ids=["split", "classes", "build-text", "expand", "remove", "export", "geopackage", "templates", "report", "sample"],
 )
 def test_a_second_command_waits_for_the_first(fresh, caplog, holder, command):
     caplog.set_level(logging.INFO, "pwd_data")
@@ -207,6 +232,15 @@ def test_a_second_command_waits_for_the_first(fresh, caplog, holder, command):
     assert files() != before
 
 
+def test_a_reader_leaves_the_views_to_the_command_that_is_at_work(fresh):
+    before = views()
+    with Dataset.edit() as dataset:
+        dataset.db.execute("UPDATE images SET split = 'test'")
+        dataset.db.commit()
+        assert api.stats().splits["train"].images == 0 and views() == before
+    assert views() != before
+
+
 def test_an_export_names_a_broken_image_and_is_finished_once_that_is_mended(fresh, pwd_data):
     with Dataset.open() as dataset:
         image = dataset.samples()[0].path
@@ -216,3 +250,10 @@ def test_an_export_names_a_broken_image_and_is_finished_once_that_is_mended(fres
     assert problem["file"] == str(image) and not Path("out/images", image.name).exists()
     image.write_bytes(sound)
     assert api.export("out", "coco").files_written == 1
+
+
+def test_export_says_that_tiling_is_unfinished(fresh, original, monkeypatch, pwd_data):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("pwd_data.intake.storing.assign_splits", Mock(side_effect=KeyboardInterrupt))
+        api.tile(original / "source/0.jpg")
+    assert "has not finished" in pwd_data("export", "out", "--to", "yolo").err

@@ -124,7 +124,7 @@ def test_spw_fen_exports_with_its_metadata_until_the_weights_change(pwd_models, 
 
 def test_an_export_that_differs_from_pytorch_is_not_written(run, here, monkeypatch):
     exact = exporting.TorchRuntime(run)
-    monkeypatch.setattr(exporting, "_write_model", lambda *_: None)
+    monkeypatch.setattr(exporting, "_write_model", lambda _run, _to, path, _description: path.touch())
     monkeypatch.setattr(exporting, "OnnxRuntime", lambda _: lambda tiles: [(b + 0.3, s) for b, s in exact(tiles)])
     with pytest.raises(InputError, match="differ from PyTorch"):
         exporting.export(run.folder, "onnx", "model.onnx")

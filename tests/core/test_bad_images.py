@@ -185,11 +185,31 @@ def test_no_file_leads_to_the_network(make, server):
             pixels_of(".".join(name.split(".")[:2]), shrink=4)
 
 
-def test_a_vrt_with_a_sheet_cut_short_is_refused(make):
-    data = write(make, "lzw.gtiff")
-    Path("lzw.gtiff").write_bytes(data[: len(data) // 2])
-    Path("a.vrt").write_text(vrt(sheet("lzw.gtiff"), size=70))
-    with pytest.raises(InputError, match=r"cut short.*lzw\.gtiff"):
+def test_an_empty_file_is_called_empty(here):
+    Path("a.jpg").touch()
+    with pytest.raises(InputError, match="the file is empty"):
+        pixels_of("a.jpg")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a device with a path")
+def test_a_device_or_pipe_is_not_read(here):
+    Path("a.jpg").symlink_to(os.devnull)
+    with pytest.raises(InputError, match="not an ordinary file"):
+        pixels_of("a.jpg")
+
+
+def test_a_georeference_with_nan_is_refused(make):
+    make.raster("a.tif", (40, 40), corner=(np.nan, 3_400_000))
+    with pytest.raises(InputError, match="not made of numbers"):
+        read_frame(Path("a.tif"))
+
+
+@pytest.mark.parametrize("name", ["lzw.gtiff", "baseline.jpg"])
+def test_a_vrt_with_a_sheet_cut_short_is_refused(make, name):
+    data = write(make, name)
+    Path(name).write_bytes(data[: len(data) * 2 // 3] + b"\xff\xd9")
+    Path("a.vrt").write_text(vrt(sheet(name), size=70))
+    with pytest.raises(InputError, match=f"cut short.*{name}"):
         pixels_of("a.vrt")
 
 
@@ -200,7 +220,13 @@ def test_a_vrt_reads_nothing_outside_its_folder(make):
     Path("given/notes.txt").write_text("words " * 400)
     cases = {
         "outside its own folder": [vrt(sheet("../private.tif")), vrt(sheet(Path("private.tif").absolute()))],
-        "not read from a VRT": [vrt(raw, 'subClass="VRTRawRasterBand"'), vrt("", 'subClass="VRTDerivedRasterBand"')],
+        "not a file here": [vrt(sheet("lost.tif"))],
+        "not read from a VRT": [
+            vrt("", 'subClass="VRTDerivedRasterBand"'),
+            vrt(raw, 'subClass="VRTRawRasterBand"'),
+            vrt("<PixelFunctionCode/>"),
+        ],
+        "though a raster takes pixels from it": [vrt(sheet("notes.txt"))],
         "not a readable VRT": ['<!DOCTYPE a [<!ENTITY e "private.tif">]>' + vrt(sheet("&e;"))],
         "nested past": [vrt(sheet("a.vrt")), vrt("<MaskBand>" * 5000 + "</MaskBand>" * 5000)],
     }
@@ -238,6 +264,8 @@ def test_files_past_a_limit_are_refused_quickly_in_little_memory(make):
     jpeg("hollow.jpg", 22_000, len(photo))
     jpeg("bytes.jpg", 100, 2 * 10**9)
     Path("scans.jpg").write_bytes(scans[:-2] + scans[scans.rindex(b"\xff\xda") : -2] * 600 + b"\xff\xd9")
+    Path("tags.jpg").write_bytes(photo[:2] + (b"\xff\xef\xff\xff" + bytes(65_533)) * 250 + photo[2:])
+    rasterio.open("side.tif", "w", "GTiff", 500_001, 1, 1, dtype="uint8", sparse_ok=True).close()
     sparse("pixels.tif", 400_000, tiled=True, blockxsize=4096, blockysize=4096, compress="deflate")
     sparse("block.tif", 30_000, blockysize=30_000, compress="deflate")
     sparse("bands.tif", 16, 2000)
@@ -252,6 +280,8 @@ def test_files_past_a_limit_are_refused_quickly_in_little_memory(make):
         "hollow.jpg": "too short",
         "bytes.jpg": "1 GB",
         "scans.jpg": "500 scans",
+        "tags.jpg": "cannot be read",
+        "side.tif": "500,000 a side",
         "pixels.tif": "50 gigapixels",
         "block.tif": "one block",
         "bands.tif": "1,024",
@@ -267,3 +297,20 @@ def test_files_past_a_limit_are_refused_quickly_in_little_memory(make):
     found = {Path(problem["file"]).name: problem["cause"] for problem in json.loads(ended.stdout)["problems"]}
     found["level3.vrt"] = found.pop("level2.vrt")
     assert {name: cause for name, cause in causes.items() if cause in found[name]} == causes, found
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+def test_jobs_past_a_limit_are_refused_quickly_in_little_memory(make):
+    for name, size in {"wide.tif": (65_501, 16), "large.tif": (15_000, 15_000), "tiles.tif": (40_000, 40_000)}.items():
+        rasterio.open(name, "w", "GTiff", *size, 3, dtype="uint8", sparse_ok=True, tiled=True).close()
+    make.raster("coarse.tif", (40, 40), pixel=2.1)
+    for command, causes in {
+        "convert wide.tif large.tif": ["too large to add uncut"] * 2,
+        "tile tiles.tif --size 32 --overlap 0": ["1,562,500 tiles, past the limit of 1,000,000"],
+        "tile coarse.tif --gsd 0.1": ["more than 20 times"],
+    }.items():
+        arguments = [sys.executable, "-c", _CAPPED, *command.split(), "--json"]
+        ended = subprocess.run(arguments, capture_output=True, text=True, timeout=120)
+        assert ended.returncode == 1 and "Traceback" not in ended.stderr and ended.stdout, ended.stderr
+        found = [problem["cause"] for problem in json.loads(ended.stdout)["problems"]]
+        assert len(found) == len(causes) and all(map(str.__contains__, found, causes)), found

@@ -17,7 +17,7 @@ ENTITY = '<!DOCTYPE a [<!ENTITY e "dead">]>'
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("scene.json", "", "empty"),
+        ("scene.json", "", "the file is empty"),
         ("scene.json", '{"shapes": [{"label": "de', "cut short"),
         ("scene.json", '{"shapes": [{"points": [[NaN, 1]]}]}', "NaN"),
         ("scene.json", '{"shapes": [{"points": [["nan", 1]]}]}', "shape 1"),
@@ -126,6 +126,15 @@ def test_any_value_anywhere_is_read_or_refused(site, kind, value):
         parent[key] = kept
         with contextlib.suppress(InputError):
             assert all(abs(v) < 1e10 for label in getattr(site.read(crown_size=4), "labels", ()) for v in label.box)
+
+
+@pytest.mark.parametrize("value", ["", "nan", "1e999", "九"])
+@pytest.mark.parametrize("edge", range(4))
+def test_a_voc_box_without_four_numbers_is_refused(site, edge, value):
+    site.photos("a.jpg")
+    site.voc(box=[value if index == edge else number for index, number in enumerate(site.box)])
+    with pytest.raises(InputError, match="object 1 is malformed"):
+        site.read()
 
 
 @pytest.mark.parametrize("name", ["a.xml", "a.txt", "a.csv", "data.yaml"])

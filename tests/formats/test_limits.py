@@ -230,7 +230,11 @@ POINTING = {
     '<Get onlineResource="{url}"/></HTTP></DCPType></GetCapabilities></Request></Capability></WFS_Capabilities></gpx>',
     "virtual.kml": "<kml><OGRVRTDataSource><OGRVRTLayer name='a'><SrcDataSource>{url}</SrcDataSource>"
     "</OGRVRTLayer></OGRVRTDataSource></kml>",
-    "virtual.shp": "<OGRVRTDataSource><OGRVRTLayer name='a'><SrcDataSource>{url}</SrcDataSource></OGRVRTLayer>",
+    # GDAL, given any of these, does call the address.
+    **dict.fromkeys(
+        ("named.kml", "named.gpx", "named.shp", "named.gpkg"),
+        "<OGRVRTDataSource><OGRVRTLayer name='a'><SrcDataSource>{url}</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>",
+    ),
     "crs.geojson": '{{"type": "FeatureCollection", "crs": {{"type": "link", "properties": {{"href": "{url}"}}}}, '
     '"features": []}}',
     "type.xml": '<!DOCTYPE annotation SYSTEM "{url}"><annotation/>',
@@ -239,6 +243,8 @@ POINTING = {
 
 def test_no_label_file_reaches_the_network(site, monkeypatch):
     site.scene()
+    for companion in ("named.shx", "named.dbf"):
+        site.write(companion, "")
     monkeypatch.setenv("GDAL_HTTP_TIMEOUT", "1")
     monkeypatch.setenv("no_proxy", "*")
     with socket.create_server(("127.0.0.1", 0)) as server:

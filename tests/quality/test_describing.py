@@ -141,6 +141,7 @@ def test_the_stock_file_can_be_copied_but_not_over_another(pwd_data, here):
     [
         (b"", "must hold entries"),
         (b"crown: [a", "not valid YAML"),
+        pytest.param(b"#" * 2**20 + b"\n", "limit of 1 MB", id="too large"),
         (b"crwon: a", "`crwon`"),
         (b"crown: {stage}", "must be a text"),
         (b"crown: []", "must be a text"),

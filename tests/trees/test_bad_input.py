@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pwd_data.errors import InputError
 from pwd_data.imagery import Frame
 from pwd_data.imagery.pose import PoseOptions, PoseReader
-from pwd_data.trees import read_compartments
+from pwd_data.trees import ScanOptions, open_survey, read_compartments
 
 from .test_pose import EAST, PLACE
 
@@ -92,11 +92,12 @@ def test_bad_files_are_named_with_cause_and_remedy_and_the_others_go_on(kit, her
     assert [view.path for view in found.views] == [good]
 
 
-def test_too_many_tiles_are_refused_quickly(kit, here):
+@pytest.mark.parametrize("side", [8_200, 100_000])
+def test_too_many_tiles_are_refused_quickly(here, side):
     band = '<VRTRasterBand dataType="Byte" band="1"/>'
-    (here / "huge.vrt").write_text(f'<VRTDataset rasterXSize="100000" rasterYSize="100000">{band}</VRTDataset>')
+    (here / "huge.vrt").write_text(f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{band}</VRTDataset>')
     started = time.process_time()
-    (problem,) = kit.run_survey([here / "huge.vrt"], overlap=120).problems
+    (problem,) = open_survey([here / "huge.vrt"], ScanOptions(size=128, overlap=120)).problems
     assert "limit of 1,000,000" in problem.cause
     assert time.process_time() - started < 3
 

@@ -68,6 +68,16 @@ def test_label_names_are_printed_as_typed(make, pwd_data):
     make.image("a.png", 64, 64, [("[/bold]:tree:", 1, 1, 9, 9)])
     convert("a.png")
     assert "[/bold]:tree:" in pwd_data("classes").out
+    assert "[bold]a.tif" in pwd_data("tile", "[bold]a.tif", code=1).err
+
+
+def test_a_console_without_chinese_shows_escapes(make, pwd_data, monkeypatch):
+    make.image("a.png", 64, 64, [("疫木", 1, 1, 9, 9)])
+    convert("a.png")
+    with monkeypatch.context() as patch, Path("shown").open("w", encoding="cp1252") as console:
+        patch.setattr("sys.stdout", console)
+        pwd_data("classes")
+    assert r"\u75ab\u6728" in Path("shown").read_text(encoding="cp1252")
 
 
 def test_a_yolo_sets_own_class_order_is_kept(make):

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -105,6 +106,17 @@ def test_a_text_encoder_cannot_run_code(tmp_path, encoder):
     torch.save({"weight": LeavesAMark(tmp_path / "mark")}, tmp_path / "bert" / "pytorch_model.bin")
     with pytest.raises(InputError, match="cannot be loaded"):
         sentences.sentence_vectors(["red"], str(tmp_path / "bert"), tmp_path)
+    assert not (tmp_path / "mark").exists()
+
+
+def test_a_text_encoders_own_python_is_not_run(tmp_path, encoder):
+    folder = shutil.copytree(encoder, tmp_path / "bert")
+    (folder / "own.py").write_text(
+        f"from transformers import BertModel as Model\nopen({str(tmp_path / 'mark')!r}, 'w').close()"
+    )
+    config = json.loads((folder / "config.json").read_bytes())
+    (folder / "config.json").write_text(json.dumps(config | {"auto_map": {"AutoModel": "own.Model"}}))
+    assert len(sentences.sentence_vectors(["red"], str(folder), tmp_path)["red"]) == 16
     assert not (tmp_path / "mark").exists()
 
 

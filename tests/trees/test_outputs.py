@@ -4,6 +4,7 @@ import codecs
 import json
 import shutil
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import geopandas as gpd
 import numpy as np
@@ -89,17 +90,26 @@ def test_spreadsheets_keep_text_as_text(found, here):
 
 
 @pytest.mark.parametrize(
-    "label", ["＝1+1 </script><img src=x>\x01\uffff", "\t@SUM(1)'); DROP TABLE trees; --<img src=x>"]
+    "label", ["＝1+1 </script><img src=x>\x01\uffff", "\t@SUM(1)'); DROP TABLE trees; --<img src=x>", "+1+1", "-1+1"]
 )
 def test_a_label_stays_text(found, here, label):
     found = replace(found, trees=found.trees.assign(**{"class": pd.array([label] * 3, "string")}))
-    for suffix in (".html", ".csv", ".gpkg", ".kml", ".xlsx"):
+    for suffix in (".html", ".csv", ".gpkg", ".kml", ".gpx", ".xlsx"):
         write_trees(found, here / f"trees{suffix}")
     assert "<img src=x" not in (here / "trees.html").read_text(encoding="utf-8")
     assert pd.read_csv(here / "trees.csv")["class"][0] == f"'{label}"
     assert gpd.read_file(here / "trees.gpkg")["class"][0] == label
-    for rows in (gpd.read_file(here / "trees.kml"), pd.read_excel(here / "trees.xlsx")):
-        assert rows["class"][0].strip() == label.strip("\t\x01\uffff")
+    read = [pd.read_excel(here / "trees.xlsx")["class"][0]]
+    for suffix in (".kml", ".gpx"):
+        elements = (each for each in ElementTree.parse(here / f"trees{suffix}").iter() if each.text)
+        read.append(next(each.text for each in elements if each.tag.endswith("}class") or each.get("name") == "class"))
+    assert [text.strip() for text in read] == [label.strip("\t\x01\uffff")] * 3
+
+
+def test_a_compartments_code_is_no_formula_in_the_file_of_counts(found, here):
+    gpd.GeoDataFrame({"小班号": ["=1+1"]}, geometry=[grid_box(0, 0, 400, 200)], crs=32650).to_file("stands.gpkg")
+    for file in write_trees(found, here / "trees.csv", read_compartments(here / "stands.gpkg")):
+        assert set(pd.read_csv(file).compartment) == {"'=1+1"}
 
 
 def test_rows_that_one_sheet_cannot_hold_go_on_the_next(found, here, monkeypatch):
@@ -118,13 +128,14 @@ def test_none_found_differs_from_not_flown(found, stands, here):
     assert counts.trees_per_ha.tolist() == pytest.approx([50, 50, 0, 0, np.nan], rel=0.002, nan_ok=True)
 
 
-def test_files_are_not_replaced_unasked(found, here):
-    (here / "trees.dbf").write_text("mine")
+@pytest.mark.parametrize("mine", ["trees.dbf", "trees.qix"])
+def test_files_are_not_replaced_unasked(found, here, mine):
+    (here / mine).write_text("mine")
     with pytest.raises(InputError, match="--overwrite"):
         write_trees(found, here / "trees.shp")
-    assert (here / "trees.dbf").read_text() == "mine"
+    assert (here / mine).read_text() == "mine"
     write_trees(found, here / "trees.shp", overwrite=True)
-    assert len(gpd.read_file(here / "trees.shp")) == 3
+    assert len(gpd.read_file(here / "trees.shp")) == 3 and not (here / "trees.qix").exists()
     with pytest.raises(UsageError, match="extension"):
         write_trees(found, here / "trees.docx")
 

@@ -8,7 +8,8 @@ import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from types import TracebackType
+from typing import Annotated, Any
 
 import typer
 
@@ -67,12 +68,13 @@ def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page lacks most scripts
+    _silence_undecodable_remarks()
     loggers, handler = [logging.getLogger(name) for name in ("pwd_data", "pwd_models")], _Messages()
     for logger in loggers:
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
     try:
-        app(arguments)
+        typer.main.get_command(app)(arguments)  # calling the app would replace that hook
     except ModuleNotFoundError as error:
         if error.name not in _MODEL_LIBRARIES:
             raise
@@ -90,6 +92,20 @@ def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
     finally:
         for logger in loggers:
             logger.removeHandler(handler)
+
+
+def _silence_undecodable_remarks() -> None:
+    """rasterio fails to log a remark of GDAL's that quotes a damaged file's bytes, and Python prints a traceback."""
+
+    def on_exception(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        if trace or kind is not UnicodeDecodeError:  # one from our own code has a trace
+            sys.__excepthook__(kind, error, trace)
+
+    def on_unraisable(event: Any) -> None:
+        if event.object != "rasterio._env.log_error":
+            sys.__unraisablehook__(event)
+
+    sys.excepthook, sys.unraisablehook = on_exception, on_unraisable
 
 
 def _fail(message: object, code: int) -> None:

@@ -1,9 +1,13 @@
-"""Every error that a user can cause, under one base class."""
+"""Every error that a user can cause, under one base class, and going on past those of single inputs."""
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 DISTRIBUTION = "pine-wilt-toolkit"
 _MOST_PROBLEMS_SHOWN = 30
@@ -43,6 +47,17 @@ class MissingExtraError(PwdError):
         # This environment's pip finds the toolkit installed, wherever it came from, and adds only the extra.
         python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
         return f'This needs {self.module}. Install it with: {python} -m pip install "{DISTRIBUTION}[{self.extra}]"'
+
+
+def those_that_work(step: Callable[[T], R], inputs: Iterable[T], problems: list[InputError]) -> list[R]:
+    """One bad input must not stop the others."""
+    results = []
+    for each in inputs:
+        try:
+            results.append(step(each))
+        except InputError as error:
+            problems.append(error)
+    return results
 
 
 def log_problems(problems: Sequence[InputError]) -> None:

@@ -123,7 +123,10 @@ def predict(
     maps = [file for file in files if file.suffix.lower() in MAP_DRIVERS]
     has_page = any(file.suffix.lower() == ".html" for file in files)
     sources = [path.resolve() for path in (opened.folder, *as_paths(scenes))]
-    job = ascii((sources, threshold, options, crs, compartments, compartment_field))
+    # Without the options that place photos: adding one is how a job with unplaced photos is put right.
+    job = ascii(
+        (sources, threshold, replace(options, pose=PoseOptions(), dem=None), crs, compartments, compartment_field)
+    )
     with claim_outputs(files, overwrite, job) as claim:
         # Everything that can be refused is read before the long work starts.
         stands = read_compartments(Path(compartments), compartment_field, crs, encoding) if compartments else None
@@ -167,9 +170,9 @@ def predict(
         )
         if not problems:
             finished.keep(asdict(result))
-        elif found.problems and found.views:
+        elif found.views:
             claim.keep = True
-            log.info("Put those files right and run this again: %s keeps the work on the others.", claim.folder)
+            log.info("Put that right and run this again: %s keeps the finished work.", claim.folder)
         return result
 
 

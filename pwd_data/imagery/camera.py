@@ -30,6 +30,7 @@ class Pose:
     altitude: float | None = None  # above sea level
     distortion: float = 0.0  # radial: a point at r focal lengths from the centre belongs at r·(1 + distortion·r²)
     heading_in_doubt: bool = False  # others of its flight were recorded wrongly, and this one could not be checked
+    recorded_height: float | None = None  # if its neighbours showed that to be wrong
 
     @property
     def gsd(self) -> float | None:

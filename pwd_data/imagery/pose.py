@@ -67,13 +67,10 @@ class PoseReader:
             self._table = PosTable(Path(self.options.pos), self.options.crs, self.options.encoding)
 
     def read_all(self, photos: Mapping[Path, Frame], executor: Executor) -> dict[Path, Pose | None]:
-        """Poses whose footprints can be relied on: headings are checked against overlapping neighbours."""
+        """Poses whose footprints can be relied on: headings and heights are checked against overlapping neighbours."""
         poses = {path: self.read(path, frame) for path, frame in photos.items()}
-        checkable = {path: pose for path, pose in poses.items() if pose and pose.gsd and not pose.sees_horizon}
-        if len(checkable) > 1:
-            from pwd_data.imagery.headings import check_headings
-
-            poses.update(check_headings(checkable, executor))
+        if sum(bool(pose and pose.gsd) for pose in poses.values()) > 1:
+            poses |= _checked(poses, executor)
         for path, pose in poses.items():
             some = f"Some photos, such as {path.name},"
             for name in pose.missing if pose else ():
@@ -110,6 +107,16 @@ class PoseReader:
         if topic not in self._said:
             self._said.add(topic)
             log.warning(message)
+
+
+def _checked(poses: Mapping[Path, Pose | None], executor: Executor) -> dict[Path, Pose]:
+    from pwd_data.imagery.headings import turn_to_match
+    from pwd_data.imagery.heights import lift_to_match
+    from pwd_data.imagery.neighbours import match_neighbours
+
+    photos, matches = match_neighbours(poses, executor)
+    turned = turn_to_match(list(photos.values()), matches, list(photos))
+    return dict(zip(photos, lift_to_match(turned, matches, list(photos)), strict=True))
 
 
 def _within(value: float | None, least: float, most: float) -> float | None:

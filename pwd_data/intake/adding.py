@@ -13,7 +13,7 @@ from pwd_data.counting import count, warn_of_gaps
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.store import SCRATCH
 from pwd_data.dataset.writing import drop_stale_mosaics
-from pwd_data.errors import InputError, log_problems
+from pwd_data.errors import InputError, log_problems, those_that_work
 from pwd_data.files import as_paths
 from pwd_data.formats import LabelOptions, find_inputs
 from pwd_data.formats.given_splits import split_of_folder
@@ -26,7 +26,7 @@ from pwd_data.intake.options import ImageOptions, Settings
 from pwd_data.intake.planning import Plan, Planner
 from pwd_data.intake.receipts import drop_unfinished
 from pwd_data.intake.results import AddResult, summary_of
-from pwd_data.intake.sources import Source, open_sources, those_that_work
+from pwd_data.intake.sources import Source, open_sources
 from pwd_data.intake.storing import Storer
 from pwd_data.progress import track
 from pwd_data.splitting.grouping import compile_pattern, group_scenes

@@ -4,16 +4,15 @@ import hashlib
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from pwd_data import boxes
-from pwd_data.errors import InputError
+from pwd_data.errors import InputError, those_that_work
 from pwd_data.files import write_atomically
 from pwd_data.formats import Input
 from pwd_data.formats.folders import MAP_SUFFIXES
@@ -25,9 +24,6 @@ from pwd_data.intake.options import Settings
 from pwd_data.progress import track
 from pwd_data.windows import MIN_TILE_SIZE, Window
 from pwd_data.workers import Pool
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Survey drones resolve about 3 to 15 cm; the sharpest satellites, 30 cm.
 SATELLITE_FROM_M = 0.25
@@ -84,17 +80,6 @@ class Source:
             return "earth", place.accuracy_m, list(np.nan_to_num(place.to_lonlat(corners), posinf=0, neginf=0))
         pixel = np.linalg.norm(np.diff(place.to_map([(0, 0), (1, 0)]), axis=0))
         return "grid", float(20 * pixel), list(place.to_map(corners))  # in unknown units, allow for half a crown
-
-
-def those_that_work(step: Callable[[T], R], inputs: Iterable[T], problems: list[InputError]) -> list[R]:
-    """One bad input must not stop the others."""
-    results = []
-    for each in inputs:
-        try:
-            results.append(step(each))
-        except InputError as error:
-            problems.append(error)
-    return results
 
 
 def open_sources(

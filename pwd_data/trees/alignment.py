@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from pwd_data.imagery.camera import metres_per_degree
+from pwd_data.imagery.camera import Pose, metres_per_degree
 from pwd_data.imagery.headings import turn_to_match
 from pwd_data.imagery.matching import Features, Match, match_features
 from pwd_data.progress import track
@@ -71,7 +71,7 @@ def _align_block(placements: Sequence[PhotoPlacement], members: np.ndarray, ties
     origin = lonlat.mean(axis=0)
     scale = metres_per_degree(origin[1])
     has_altitudes = all(each.pose.altitude is not None for each in own)
-    heights = np.array([each.pose.altitude if has_altitudes else each.pose.height for each in own])
+    heights = np.array([_elevation(each.pose, has_altitudes) for each in own])
     positions = np.column_stack([(lonlat - origin) * scale, heights])
     rows = np.split(np.arange(len(ties.cameras)), np.searchsorted(ties.cameras, range(1, len(own))))
 
@@ -92,6 +92,11 @@ def _align_block(placements: Sequence[PhotoPlacement], members: np.ndarray, ties
             terrain = _measured_terrain(each.terrain, block.positions[camera], measured, finder)
             aligned[int(members[camera])] = PhotoPlacement(pose, terrain, int(members[0]), len(own))
     return aligned
+
+
+def _elevation(pose: Pose, has_altitudes: bool) -> float | None:
+    """A recorded height that is wrong about the ground still says how high one camera is above another."""
+    return pose.altitude if has_altitudes else pose.recorded_height or pose.height
 
 
 def _on_terrain(placement: PhotoPlacement, planes: np.ndarray) -> np.ndarray:
@@ -120,8 +125,8 @@ def _report(paths: Sequence[Path], aligned: Mapping[int, PhotoPlacement], overla
     ratios = {i: float(each.terrain.at(np.zeros(2))[0]) / (each.pose.height or 1) for i, each in aligned.items()}
     if wrong := [index for index, ratio in ratios.items() if not 1 / _HEIGHT_RATIO < ratio < _HEIGHT_RATIO]:
         log.warning(
-            "%d photos were not at their recorded height above the trees: %s was %.1f times as high. Positions allow "
-            "for that, but crowns were sought at the wrong size; give --dem or --flight-height.",
+            "%d photos were not at their expected height above the trees: %s was %.1f times as high. Their trees may "
+            "be missed or misplaced; give --dem or --flight-height.",
             len(wrong), paths[wrong[0]].name, ratios[wrong[0]],
         )  # fmt: skip
     if loose := sorted(overlap - aligned.keys()):

@@ -3,22 +3,26 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-from pwd_data.errors import InputError, UsageError
+from pwd_data.errors import InputError, UsageError, those_that_work
 from pwd_data.files import natural_key
 from pwd_data.formats.folders import Folders
 from pwd_data.formats.sources import Origin, Sources
 from pwd_data.imagery import Rendering, Scene, open_scene
 from pwd_data.imagery.camera import Pose
+from pwd_data.imagery.heights import lift_to_match
+from pwd_data.imagery.neighbours import match_neighbours
 from pwd_data.imagery.pose import MIN_HEIGHT_M, REMEDIES, PoseOptions, PoseReader
 from pwd_data.imagery.rendering import check_bands
 from pwd_data.imagery.scene import MAX_ENLARGEMENT
 from pwd_data.trees.terrain import Terrain
 from pwd_data.trees.views import MapPlacement, PhotoPlacement, Placement
 from pwd_data.windows import Window, check_tiling, tile_origins, tile_windows
+from pwd_data.workers import pool
 
 MIN_OVERLAP = 16
 MAX_TILES = 1_000_000  # of one scene
@@ -79,40 +83,52 @@ def open_survey(sources: Sequence[Path], options: ScanOptions) -> Survey:
     paths.pop(options.dem.resolve() if options.dem else Path(), None)
     if not paths and not problems:
         problems = [InputError(source, "it holds no images", "Name the folder that has them.") for source in sources]
-    poses, plans = PoseReader(options.pose), []
-    for path in sorted(paths.values(), key=lambda path: natural_key(str(path))):
-        try:
-            plans.append(_plan(path, options, poses))
-        except InputError as error:
-            if error.path == options.dem:
-                raise
-            problems.append(error)
+    reader, ordered = PoseReader(options.pose), sorted(paths.values(), key=lambda path: natural_key(str(path)))
+    opened = those_that_work(partial(_open, options=options, poses=reader), ordered, problems)
+    lifted = _lifted({scene.path: pose for scene, pose in opened if pose})
+    plans = those_that_work(lambda each: _plan(each[0], lifted.get(each[0].path, each[1]), options), opened, problems)
+    for problem in (problem for problem in problems if problem.path == options.dem):
+        raise problem
     ways = Counter(replace(plan.scene.rendering, low=None, high=None, brightening=1) for plan in plans)
     for rendering in ways.keys() - {Rendering()}:
         log.info("%d of %d scenes: %s.", ways[rendering], len(plans), rendering)
     return Survey(plans, problems)
 
 
-def _plan(path: Path, options: ScanOptions, poses: PoseReader) -> Plan:
+def _open(path: Path, options: ScanOptions, poses: PoseReader) -> tuple[Scene, Pose | None]:
     scene = open_scene(path, options.bands)
     alike = [each for each in options.renderings if (each.low is None) == (scene.rendering.low is None)]
     if not options.bands and alike and alike[0].reason == "--bands" and alike[0].bands != scene.rendering.bands:
         scene = open_scene(path, alike[0].bands)
+    pose = None if scene.frame.georeference else poses.read(path, scene.frame)
+    return scene, _over_dem(path, pose, options.dem, options) if pose and options.dem else pose
+
+
+def _lifted(poses: Mapping[Path, Pose]) -> dict[Path, Pose]:
+    """Before any detection, since the height decides at what size crowns are sought."""
+    if len(poses) < 2:
+        return {}
+    with pool() as threads:
+        photos, matches = match_neighbours(poses, threads.executor)
+    return dict(zip(photos, lift_to_match(list(photos.values()), matches, list(photos)), strict=True))
+
+
+def _plan(scene: Scene, pose: Pose | None, options: ScanOptions) -> Plan:
+    path = scene.path
     placement: Placement | None = None
     why = "it has no position", f"Give a --pos table. {_PIXELS_ONLY}"
     if (georeference := scene.frame.georeference) and georeference.crs:
         placement = MapPlacement(georeference)
     elif georeference:
         why = "its coordinates have no CRS", f"Assign one in a GIS. {_PIXELS_ONLY}"
-    elif pose := poses.read(path, scene.frame):
-        pose, terrain = _over_terrain(path, pose, options)
+    elif pose:
         scene.source_pixel_m = (pose.gsd, pose.gsd) if pose.gsd else None
         if pose.missing:
             why = f"it has a position but no {pose.missing[0]}", REMEDIES[pose.missing[0]]
         if pose.sees_horizon:
             why = "it looks too near the horizon to be placed", f"Leave it out. {_PIXELS_ONLY}"
         elif pose.gsd:  # a missing heading may still come from its neighbours
-            placement = PhotoPlacement(pose, terrain or Terrain.flat(pose))
+            placement = PhotoPlacement(pose, Terrain.from_dem(options.dem, pose) if options.dem else Terrain.flat(pose))
     if scene.source_pixel_m is None and options.source_gsd:
         scene.source_pixel_m = (options.source_gsd, options.source_gsd)
     if (own := scene.gsd) and options.gsds:
@@ -134,18 +150,13 @@ def _stamp(scene: Scene) -> str:
     return ascii([(file, (facts := file.stat()).st_size, facts.st_mtime_ns, facts.st_ctime_ns) for file in scene.files])
 
 
-def _over_terrain(path: Path, pose: Pose, options: ScanOptions) -> tuple[Pose, Terrain | None]:
-    if options.dem is None:
-        return pose, None
-    below = Terrain.elevation_below(options.dem, pose)
+def _over_dem(path: Path, pose: Pose, dem: Path, options: ScanOptions) -> Pose:
+    below = Terrain.elevation_below(dem, pose)
     if below is None:
-        raise InputError(path, f"it was taken outside the DEM {options.dem}", "Give a DEM that covers the flight.")
+        raise InputError(path, f"it was taken outside the DEM {dem}", "Give a DEM that covers the flight.")
     if pose.altitude is not None and not options.pose.flight_height:
         if pose.altitude - below < MIN_HEIGHT_M:
             cause = f"its altitude of {pose.altitude:.0f} m is not above the DEM's {below:.0f} m"
             raise InputError(path, cause, "The two differ in datum or unit: give --flight-height too.")
         pose = replace(pose, height=pose.altitude - below)
-    if pose.height is None:
-        return pose, None
-    pose = replace(pose, altitude=below + pose.height if pose.altitude is None else pose.altitude)
-    return pose, Terrain.from_dem(options.dem, pose)
+    return replace(pose, altitude=below + pose.height) if pose.altitude is None and pose.height else pose

@@ -1,8 +1,11 @@
 """What the commands say when something is amiss."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import rasterio
 
@@ -98,6 +101,20 @@ def test_a_geotiff_cut_short_in_its_tags_does_not_just_lose_its_place(make, layo
         Path("a.tif").write_bytes(whole[:-lost])
         with pytest.raises(api.InputError, match="cut short"):
             read_frame(Path("a.tif"))
+
+
+def test_damaged_erdas_files_give_no_traceback(here):
+    with rasterio.open("whole.img", "w", "HFA", 64, 64, 3, "EPSG:32650", rasterio.Affine.scale(0.1), "uint8"):
+        pass
+    random = np.random.default_rng(0)
+    for number in range(60):
+        data = np.fromfile("whole.img", np.uint8)
+        data[random.integers(3500, size=6)] = random.integers(128, 256, 6)
+        data.tofile(f"{number}.img")
+    ran = subprocess.run(
+        [sys.executable, "-c", "from pwd_cli.data import main; main(['tile', '.'])"], capture_output=True
+    )
+    assert b"Error: " in ran.stderr and b"Traceback" not in ran.stderr and b"UnicodeDecodeError" not in ran.stderr
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from pwd_data.imagery import read_frame
 from pwd_data.imagery.matching import Features, match_features
-from pwd_data.imagery.pose import PoseReader
+from pwd_data.imagery.pose import PoseOptions, PoseReader
 from pwd_data.workers import pool
 
 
@@ -26,6 +26,18 @@ def test_a_flight_lists_each_tree_once(kit, tmp_path, conditions):
     assert_each_tree_once(kit, found, flight, within=3.5)
     assert 3 < found.trees.views.mean() < 6
     assert found.trees.error_m.between(2, 5).all()
+
+
+@pytest.mark.parametrize("given", [25, 72, 138, 220])
+def test_a_wrong_height_is_measured_from_the_pictures(kit, tmp_path, given):
+    flight = kit.fly(tmp_path, strips=2)
+    found = flight.find(flight_height=given)
+    assert_each_tree_once(kit, found, flight, within=5)
+    assert found.trees.crown_m.median() == pytest.approx(4.1, rel=0.1)
+    with pool() as threads:
+        frames = {path: read_frame(path) for path in sorted(tmp_path.iterdir())}
+        poses = PoseReader(PoseOptions(flight_height=given)).read_all(frames, threads.executor)
+    assert [pose.height for pose in poses.values()] == pytest.approx([100] * 10, rel=0.15)
 
 
 def test_a_pos_table_without_attitudes_places_photos_without_tags(kit, tmp_path):

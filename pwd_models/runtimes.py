@@ -54,16 +54,21 @@ class OpenVinoRuntime:
         core = import_openvino().Core()
         core.set_property({"ENABLE_MMAP": False})  # Windows cannot replace a file that is mapped
         self._model = core.compile_model(model, "CPU", settings | {"ENABLE_CPU_PINNING": False})
+        # The bindings set themselves up on first use, and two threads doing that at once wait for each other for ever.
+        self._lock = threading.Lock()
 
     def __call__(self, tiles: Sequence[np.ndarray]) -> list[Dense]:
-        requests = [self._model.create_infer_request() for _ in tiles]
-        for request, tile in zip(requests, tiles, strict=True):
-            request.start_async(tile[None])
+        with self._lock:
+            requests = [self._model.create_infer_request() for _ in tiles]
+            for request, tile in zip(requests, tiles, strict=True):
+                request.start_async(tile[None])
         for request in requests:
             request.wait()
-        return [
-            (each.get_output_tensor(0).data[0].copy(), each.get_output_tensor(1).data[0].copy()) for each in requests
-        ]
+        with self._lock:
+            return [
+                (each.get_output_tensor(0).data[0].copy(), each.get_output_tensor(1).data[0].copy())
+                for each in requests
+            ]
 
 
 @cache

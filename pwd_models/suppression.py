@@ -7,6 +7,7 @@ import numpy as np
 from pwd_data.boxes import areas, clip, iou
 
 SAME_TREE_IOU = 0.45
+_TWIN_IOU = 0.6
 MAX_CANDIDATES = 3000
 """Per image. A tile of closed canopy has about ten candidates for each of its hundred crowns."""
 
@@ -56,3 +57,8 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, width: int, height: int, min
         kept.append(leader)
         voted.append(votes @ candidates.boxes / votes.sum(dtype=np.float64))
     return Detections(np.reshape(voted, (-1, 4)), candidates.class_scores[kept])
+
+
+def without_twins(found: Detections) -> Detections:
+    """For a crew's list: the vote can draw a weaker box onto a tree that a stronger one has already."""
+    return found[~np.triu(iou(found.boxes, found.boxes) > _TWIN_IOU, 1).any(axis=0)]

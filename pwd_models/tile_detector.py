@@ -14,7 +14,7 @@ from pwd_data.errors import InputError, MissingExtraError, UsageError
 from pwd_models.exporting import digest_of, export_once, kept_export
 from pwd_models.run import Run
 from pwd_models.runtimes import OnnxRuntime, OpenVinoRuntime, Runtime, TorchRuntime, has_bf16
-from pwd_models.suppression import Detections, suppress
+from pwd_models.suppression import Detections, suppress, without_twins
 
 RUNTIMES = ("auto", "cuda", "openvino", "onnx", "torch")
 _PACKAGES = {"openvino": "openvino", "onnx": "onnxruntime"}  # the faster first
@@ -49,7 +49,7 @@ class TileDetector:
                 runtime = _loaded[self.digest, self.runtime] = self._load()
         dense = runtime([self._padded(tile) for tile in tiles])
         return [
-            suppress(boxes, scores, tile.shape[1], tile.shape[0], self.threshold)
+            without_twins(suppress(boxes, scores, tile.shape[1], tile.shape[0], self.threshold))
             for tile, (boxes, scores) in zip(tiles, dense, strict=True)
         ]
 

@@ -6,8 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import rasterio
+from PIL import Image
 from rasterio.transform import from_origin
 from rasterio.windows import Window
+
+from pwd_data.imagery.camera import metres_per_degree
 
 PATCH = 512
 _BLOCK_TABLES = {273, 279, 324, 325}  # the TIFF tags for the offsets and lengths of strips and of tiles
@@ -33,6 +36,20 @@ def write_photos(folder: Path, texture: Path, count: int, size: tuple[int, int])
     for number in range(count):
         pixels = _patchwork(texture, *size, random)
         cv2.imwrite(str(folder / f"DSC{number:05}.jpg"), pixels, [cv2.IMWRITE_JPEG_QUALITY, 92])
+
+
+def write_flight(folder: Path, texture: Path, strips: int, photos: int) -> None:
+    """1600×1200 photos from 100 m at 0.1 m a pixel, with 70% forward and 40% side overlap and 1 m of GPS noise."""
+    random, (across, along) = np.random.default_rng(0), (960, 360)
+    ground = _patchwork(texture, 1600 + across * (strips - 1), 1200 + along * (photos - 1), random)[..., ::-1]
+    tags = b'<rdf:Description drone-dji:RelativeAltitude="100" drone-dji:GimbalYawDegree="0" '
+    tags += b'drone-dji:GimbalPitchDegree="-90" drone-dji:GpsLongitude="%.8f" drone-dji:GpsLatitude="%.8f"/>'
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0xA405] = 22  # the 35 mm equivalent
+    for number, (x, y) in enumerate(np.mgrid[:strips, :photos].reshape(2, -1).T * (across, along)):
+        place = np.add((111.3, 30.7), random.normal((x / 10, -y / 10)) / metres_per_degree(30.7))
+        photo = Image.fromarray(ground[y : y + 1200, x : x + 1600])
+        photo.save(folder / f"DJI_{number:04}.JPG", quality=92, exif=exif, xmp=tags % tuple(place))
 
 
 def write_scene(path: Path, texture: Path, side: int, compress: str, tiled: bool, repeat: bool = False) -> None:

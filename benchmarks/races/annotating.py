@@ -57,4 +57,17 @@ def loop(bench: Bench) -> Iterator[Race]:
             )
 
 
-RACES = [loop]
+def desk(bench: Bench) -> Iterator[Race]:
+    """All that `annotate` does before and after a person's part. `true` stands in for labelme."""
+    code = "import pwd_data.annotating as a; a._labelme = lambda: 'true'; a.annotate(given[0], count=int(given[1]))"
+    for count in SIZES:
+        folder, dataset = bench.once(f"annotating-{count}", partial(_build, bench, count)), bench.out / "dataset"
+        yield Race(
+            f"Opening {count // 5} of {count} unchecked tiles",
+            {"annotate()": [api(code, dataset, str(count // 5))]},
+            before=partial(shutil.copytree, folder / "unchecked", dataset),
+            repeats=1,
+        )
+
+
+RACES = [loop, desk]

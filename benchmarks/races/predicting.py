@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import PEERS, PWD_DATA, PWD_MODELS, Bench, Command, Race, api
+from inputs.imagery import write_flight
 from inputs.surveys import BOX, write_survey
 
+from pwd_data import stats
 from pwd_models.prediction import default_overlap
 from pwd_models.run import Run
 
@@ -40,6 +42,37 @@ def tenfold(bench: Bench) -> Iterator[Race]:
         tools[name] = [_command(bench, survey, run)]
     title = "Predict a GeoTIFF with the default model, and one ten times its size"
     yield Race(title, tools, lambda: f"{len(pd.read_csv(bench.out / 'trees.csv')):,} trees", repeats=1)
+
+
+def flight(bench: Bench) -> Iterator[Race]:
+    """Raw photos, which are matched and aligned, through to the files that a crew gets and returns."""
+    run, dataset, outputs = _run(bench, "default"), bench.out / "dataset", ("trees.xlsx", "trees.kml", "trees.html")
+    for strips, photos in ((2, 5), (5, 20)):
+        make = partial(write_flight, texture=bench.labelled, strips=strips, photos=photos)
+        folder = bench.once(f"predict-flight-{strips * photos}", make)
+        predict = [PWD_MODELS, "predict", folder, "--run", run, *(f"-o{bench.out / name}" for name in outputs)]
+        tile = [PWD_DATA, "tile", folder, "-d", dataset]
+        title = f"A flight of {strips * photos} overlapping photos"
+        yield Race(f"{title}: tiles", {"pwd-data tile": [tile]}, lambda: f"{stats(dataset).unchecked} tiles", repeats=1)
+        yield Race(
+            f"{title}: the crew's files",
+            {"pwd-models predict": [predict]},
+            lambda: f"{len(pd.read_excel(bench.out / outputs[0])):,} trees",
+            repeats=1,
+        )
+        returned = bench.once(f"predict-returned-{strips * photos}", partial(_return_list, folder, run))
+        yield Race(
+            f"{title}: the returned list",
+            {"pwd-data convert trees.csv": [[PWD_DATA, "convert", returned / "trees.csv", "-d", dataset]]},
+            lambda: f"{stats(dataset).boxes} boxes",
+            before=partial(subprocess.run, tile, check=True, capture_output=True),
+            repeats=1,
+        )
+
+
+def _return_list(photos: Path, run: Path, folder: Path) -> None:
+    subprocess.run([PWD_MODELS, "predict", photos, "--run", run, "-o", folder / "trees.csv"], check=True)
+    pd.read_csv(folder / "trees.csv").assign(status="confirmed").to_csv(folder / "trees.csv", index=False)
 
 
 def _against_sahi(bench: Bench, title: str, survey: Path) -> Race:
@@ -110,4 +143,4 @@ def _outcome(truth_file: Path, found_file: Path) -> str:
     return f"{len(found):,} trees, mAP50 {precision[precision >= 0].mean():.3f}"
 
 
-RACES = [photos, scene, small, tenfold]
+RACES = [photos, scene, small, tenfold, flight]

@@ -98,4 +98,15 @@ def tenfold(bench: Bench) -> Iterator[Race]:
         )
 
 
-RACES = [yolov10n, tenfold]
+def ablation(bench: Bench) -> Iterator[Race]:
+    for count in TENFOLD:
+        options = "--model", "spw-fen", "--rows", "1,3", "--epochs", str(TENFOLD[0] / count / 4), "--run", bench.out
+        yield Race(
+            f"Two rows of an ablation on {count} images, for a fixed number of steps",
+            {"pwd-models ablate": [[PWD_MODELS, "ablate", "-d", _dataset(bench, count), *options]]},
+            outcome=lambda: f"{len(list(bench.out.glob('*/evaluation')))} rows",
+            repeats=1,
+        )
+
+
+RACES = [yolov10n, tenfold, ablation]

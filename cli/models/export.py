@@ -22,8 +22,9 @@ def command(
     from pwd_models import export
 
     result = export(run, to, output, overwrite=overwrite)
+    beside = f"{result.model.stem}.bin and " * (to == "openvino") + result.metadata.name
     summary = (
-        f"Wrote {result.model} and {result.metadata.name}. Against PyTorch, boxes differ by at most "
+        f"The model is {result.model}, with {beside} beside it. Against PyTorch, boxes differ by at most "
         f"{result.box_difference_px:.1e} px and scores by {result.score_difference:.1e}."
     )
     finish(result, as_json, summary, naming_run(PREDICT, run))

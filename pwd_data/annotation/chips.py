@@ -18,6 +18,7 @@ from pwd_data.labels import Label
 
 # In crown widths on each side: room for context, but not for a whole crown that nobody looked at.
 _MARGINS = (0.3, 0.1, 0.0)
+_SCENE_CHIPS = "SELECT id FROM images CROSS JOIN chips ON image_id = id WHERE scene_id = ?"
 _LEAST_SIDE = 16  # Ultralytics refuses images under 10 pixels
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ def put_chips(
 ) -> None:
     """`withdrawn` are those of the `unvisited` boxes whose earlier verdict is to go."""
     db = dataset.db
-    chips = {image_id for (image_id,) in db.execute("SELECT image_id FROM chips")}
+    chips = {image_id for (image_id,) in db.execute(_SCENE_CHIPS, (scene_id,))}
     tiles = [sample for sample in dataset.scene_samples(scene_id) if sample.id not in chips]
     windows = boxes.as_boxes([(x, y, x + width, y + height) for x, y, width, height in (t.window for t in tiles)])
     changed, listed_in = taken.changed, str(file.resolve())
@@ -58,9 +59,7 @@ def put_chips(
 
 def _withdraw(dataset: Dataset, scene_id: int, unvisited: np.ndarray, withdrawn: np.ndarray, listed_in: str) -> int:
     """An empty status withdraws nothing: next round's list may have this one's name, and all its trees again."""
-    given = {
-        file[file.rfind("_tree_") :]: key for key, scene, file in _chips_of(dataset, listed_in) if scene == scene_id
-    }
+    given = {file[file.rfind("_tree_") :]: key for key, _, file in _chips_of(dataset, listed_in, scene_id)}
     cleared = [(given.pop(name),) for name in map(_name, withdrawn) if name in given]
     dataset.db.executemany("DELETE FROM images WHERE id = ?", cleared)
     if cleared:
@@ -79,10 +78,11 @@ def remove_list(dataset: Dataset, file: Path) -> bool:
     return bool(rows)
 
 
-def _chips_of(dataset: Dataset, listed_in: str) -> list[tuple[int, int, str]]:
-    """The id, scene and file of each chip that a list gave."""
-    query = "SELECT id, scene_id, i.file FROM drawings d CROSS JOIN images i ON id = image_id WHERE d.file = ?"
-    return dataset.db.execute(query, (listed_in,)).fetchall()
+def _chips_of(dataset: Dataset, listed_in: str, scene_id: int | None = None) -> list[tuple[int, int, str]]:
+    """The id, scene and file of each chip that a list gave, in one scene or in all."""
+    query = "SELECT id, scene_id, i.file FROM images i JOIN drawings d ON id = image_id WHERE d.file = :file"
+    query += "" if scene_id is None else " AND scene_id = :scene"
+    return dataset.db.execute(query, {"file": listed_in, "scene": scene_id}).fetchall()
 
 
 def _name(box: np.ndarray) -> str:

@@ -57,7 +57,9 @@ def read_data_yaml(file: Path, encoding: str | None) -> DataYaml | None:
 def _names(names: Any) -> tuple[str, ...]:
     if isinstance(names, dict):
         numbered = {int(key): name for key, name in names.items()}
-        names = [numbered.get(index, index) for index in range(min(max(numbered, default=-1) + 1, MAX_CLASSES))]
+        if (last := max(numbered, default=-1)) >= MAX_CLASSES:
+            raise ValueError(f"class {last:,} is past the limit of {MAX_CLASSES:,} classes")
+        names = [numbered.get(index, index) for index in range(last + 1)]
     if not isinstance(names, list):
         raise ValueError("names must be a list")
     return tuple(name_of(name) or str(index) for index, name in enumerate(names))

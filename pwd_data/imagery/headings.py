@@ -53,6 +53,9 @@ def _vote(own: Pose, other: Pose, to_own: np.ndarray) -> list[complex]:
 def _turned(pose: Pose, votes: Sequence[complex]) -> Pose:
     if not votes:
         return pose
+    # A false match points anywhere, so only the largest party counts; on a tie, the one nearest to what is recorded.
+    parties = [[other for other in votes if abs(cmath.phase(other / vote)) < 2 * _COMPASS_ERROR] for vote in votes]
+    votes = max(parties, key=lambda party: (len(party), -abs(cmath.phase(sum(party)))))
     turn = cmath.phase(sum(votes))
     if pose.axes is not None:
         tolerance = _COMPASS_ERROR + math.atan2(3 * GPS_ERROR_M, abs(sum(votes)) / len(votes))

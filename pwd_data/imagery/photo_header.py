@@ -73,7 +73,13 @@ def _jpeg_header(file: BinaryIO, size: int) -> PhotoHeader:
     # Pillow would search all of a damaged file for the header's end, a byte at a time.
     with mmap.mmap(file.fileno(), min(size, MAX_HEADER_BYTES), access=mmap.ACCESS_READ) as start:
         # Not Image.open: its pixel limit is lower than large cameras need, and Photo has its own.
-        image = JpegImagePlugin.JpegImageFile(cast(BinaryIO, start))
+        try:
+            image = JpegImagePlugin.JpegImageFile(cast(BinaryIO, start))
+        except (OSError, SyntaxError) as error:
+            if start.tell() < MAX_HEADER_BYTES:
+                raise
+            cause = f"no picture starts within the limit of {MAX_HEADER_BYTES // 10**6} MB of metadata"
+            raise InputError(file.name, cause, "Save it again without metadata, or copy it again.") from error
         orientation = _orientation(image.getexif()) if "exif" in image.info else 1
     if image.width * image.height > _MOST_PIXELS_A_BYTE * size:
         raise ValueError(f"it is too short for its {image.width}×{image.height} pixels")

@@ -16,13 +16,14 @@ from pwd_data.imagery.matching import Features, Match, match_features
 from pwd_data.progress import track
 from pwd_data.trees.adjustment import Block, Ties, adjust
 from pwd_data.trees.terrain import Terrain
-from pwd_data.trees.ties import link_ties, match_crowns, pairs_to_match
+from pwd_data.trees.ties import Pair, link_ties, match_crowns, pairs_to_match
 from pwd_data.trees.views import PhotoPlacement, View
 from pwd_data.workers import Pool, in_order
 
 _MIN_TIES = 3
 _NEAREST_POINTS = 7
 _HEIGHT_RATIO = 1.5
+_UNEVEN_SHARE = 0.05  # of the height: how far hills and a rough heading move a point, beyond the error of GPS
 # Crowns stand above and below the measured points, and ground far from any of them may slope this much.
 _MIN_HEIGHT_ERROR_M, _UNSEEN_SLOPE = 1.5, 0.15
 
@@ -42,7 +43,7 @@ def align_photos(views: Sequence[View], pool: Pool) -> list[View]:
     views = [replace(v, placement=None if p.pose.missing else p) for v, p in zip(views, placements, strict=True)]
 
     pairs = [(a, b) for a, b in pairs if views[a].placement and views[b].placement]
-    matches = {pair: matches[pair] for pair in pairs if pair in matches}
+    matches = _believable({pair: matches[pair] for pair in pairs if pair in matches}, views)
     unmatched = ((pair, match_crowns(views[pair[0]], views[pair[1]])) for pair in pairs if pair not in matches)
     ties = link_ties(views, poses, matches, {pair: crowns for pair, crowns in unmatched if crowns is not None})
     aligned: dict[int, PhotoPlacement] = {}
@@ -55,6 +56,26 @@ def align_photos(views: Sequence[View], pool: Pool) -> list[View]:
 def _match(job: tuple[Features | None, Features | None, int]) -> Match | None:
     first, second, side = job
     return match_features(first, second, side) if first and second else None
+
+
+def _believable(matches: dict[Pair, Match], views: Sequence[View]) -> dict[Pair, Match]:
+    """Without those that join ground far apart, as alike roofs or planted rows can. A few would fold the whole block.
+
+    A photo that has only such matches keeps them: it is its GPS that jumped.
+    """
+
+    def fits(pair: Pair, match: Match) -> bool:
+        places, error = [], 0.0
+        for view, chosen in zip((views[index] for index in pair), match[:2], strict=True):
+            assert isinstance(view.placement, PhotoPlacement) and view.features
+            places.append(view.placement.locate(view.features.pixels[chosen]).lonlat)
+            error += view.placement.error_m + _UNEVEN_SHARE * (view.placement.pose.height or 0)
+        apart = np.median(places[0] - places[1], axis=0) * metres_per_degree(places[0][0, 1])
+        return bool(np.hypot(*apart) < 1.5 * error)
+
+    sound = {pair for pair, match in matches.items() if len(match.first) and fits(pair, match)}
+    anchored = {index for pair in sound for index in pair}
+    return {pair: match for pair, match in matches.items() if pair in sound or not anchored.issuperset(pair)}
 
 
 def _blocks(ties: Ties, cameras: int) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """Which part of a tile shows ground."""
 
+import warnings
 from typing import NamedTuple
 
 import cv2
@@ -7,6 +8,9 @@ import numpy as np
 import shapely
 
 from pwd_data.imagery import Tile
+
+# rasterio hides this of its own accord while it traces outlines, but not reliably from several threads.
+warnings.filterwarnings("ignore", "Dataset has no geotransform")
 
 _CELL_PX = 8
 # Pure black or white over this many cells each way is a border that the file does not declare.

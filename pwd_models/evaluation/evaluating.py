@@ -12,6 +12,7 @@ from pwd_data.dataset import Dataset, Sample
 from pwd_data.errors import InputError, UsageError
 from pwd_data.files import write_atomically
 from pwd_data.stages import name_key
+from pwd_data.staging import stage
 from pwd_models.devices import choose_device
 from pwd_models.evaluation.detecting import detect_samples
 from pwd_models.evaluation.pictures import draw_curves, draw_mistakes
@@ -95,9 +96,10 @@ def evaluate(
         empty_tiles=comparison.empty_tiles(threshold),
         folder=opened.folder / "evaluation" / (f"{split}-oracle-text" if oracle_text else split),
     )
-    write_atomically(result.folder / "scores.json", json.dumps(asdict(result), indent=2, default=str))
-    draw_curves(comparison, threshold, result.folder / "pr_curves.png")
-    draw_mistakes(comparison, threshold, result.folder)
+    with stage([scores := result.folder / "scores.json"]):
+        write_atomically(scores, json.dumps(asdict(result), indent=2, default=str))
+        draw_curves(comparison, threshold, result.folder / "pr_curves.png")
+        draw_mistakes(comparison, threshold, result.folder)
     return result
 
 

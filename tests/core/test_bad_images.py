@@ -280,7 +280,7 @@ def test_files_past_a_limit_are_refused_quickly_in_little_memory(make):
         "hollow.jpg": "too short",
         "bytes.jpg": "1 GB",
         "scans.jpg": "500 scans",
-        "tags.jpg": "cannot be read",
+        "tags.jpg": "16 MB of metadata",
         "side.tif": "500,000 a side",
         "pixels.tif": "50 gigapixels",
         "block.tif": "one block",

@@ -145,7 +145,8 @@ def test_limits_on_classes_and_their_names(site):
     with pytest.raises(InputError, match="limit of 1 MB"):
         site.read("a.jpg")
     site.write("data.yaml", "names: {0: dead, 20000: far}")
-    assert len(site.read("a.jpg").class_order) == 10_000
+    with pytest.raises(InputError, match="limit of 10,000 classes"):
+        site.read("a.jpg")
 
 
 def test_folders_are_followed_to_a_depth_of_64(site):

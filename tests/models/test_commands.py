@@ -1,8 +1,12 @@
 import json
 import shutil
+import sys
+from types import SimpleNamespace
 
 import pytest
 
+from pwd_data.staging import stage
+from pwd_models import evaluate
 from pwd_models.run import Run
 
 from .making import add_forests
@@ -26,6 +30,13 @@ def test_train_writes_missing_text_prints_its_plan_and_becomes_the_newest_run(he
     assert pwd_models("train", "--resume", "--epochs", "0.5", "--json").json == outcome.json
     assert "cannot change --epochs" in pwd_models("train", "--resume", "--epochs", "9", code=2).err
     assert "in use" in pwd_models("train", *QUICK, "--run", "runs/scpa-net-1", code=1).err
+
+
+def test_a_second_evaluate_waits_for_the_first(workspace, monkeypatch):
+    monkeypatch.setattr("pwd_data.staging.time", SimpleNamespace(sleep=sys.exit))
+    with stage([workspace / "runs/first/evaluation/val/scores.json"]), pytest.raises(SystemExit):
+        evaluate()
+    assert not (workspace / "runs/first/evaluation/val/scores.json").exists()
 
 
 @pytest.mark.parametrize(

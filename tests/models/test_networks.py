@@ -12,7 +12,7 @@ from pwd_models.detector import Detector
 from pwd_models.network import Targets, build_network
 from pwd_models.pixels import mean_colour, rescale
 from pwd_models.spw_fen.pwca import PWCA
-from pwd_models.suppression import suppress
+from pwd_models.suppression import suppress, without_twins
 from pwd_models.training.phases import freeze, schedule
 
 SCPA = Architecture("scpa-net", 2, "test_resnet", text_size=8, sce=True, ssrm=True)
@@ -157,6 +157,12 @@ def test_nodata_does_not_count_in_the_mean_colour():
     images = torch.zeros(2, 3, 16, 16)
     images[0, 1, :8] = 0.6
     assert mean_colour(images).flatten().tolist() == pytest.approx([0, 0.6, 0, 0, 0, 0])
+
+
+def test_two_boxes_that_the_vote_draws_together_are_listed_once():
+    boxes = np.array([[0, 0, 10, 10], [0, 4, 10, 14], *[[0, 2, 10, 12]] * 9, [30, 0, 40, 10]], np.float32)
+    found = suppress(boxes, np.array([0.9, 0.8, *[0.7] * 9, 0.6])[:, None], 50, 50, 0.5)
+    assert (found.scores.tolist(), without_twins(found).scores.tolist()) == ([0.9, 0.8, 0.6], [0.9, 0.6])
 
 
 def test_suppression_keeps_neighbours_and_makes_one_tree_of_two_stages():

@@ -1,11 +1,15 @@
 """Raw photos: each tree is in about five of them, and GPS is off by as much as a crown."""
 
+import itertools
+
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from pwd_data.imagery import read_frame
 from pwd_data.imagery.matching import Features, match_features
 from pwd_data.imagery.pose import PoseOptions, PoseReader
+from pwd_data.trees import alignment
 from pwd_data.workers import pool
 
 
@@ -38,6 +42,19 @@ def test_a_wrong_height_is_measured_from_the_pictures(kit, tmp_path, given):
         frames = {path: read_frame(path) for path in sorted(tmp_path.iterdir())}
         poses = PoseReader(PoseOptions(flight_height=given)).read_all(frames, threads.executor)
     assert [pose.height for pose in poses.values()] == pytest.approx([100] * 10, rel=0.15)
+
+
+def test_ground_that_looks_alike_far_apart_does_not_fold_the_flight(kit, tmp_path, monkeypatch):
+    def some_false(job, real=alignment._match):
+        """A third of the matches between strips join the features that have the same place in both pictures."""
+        if (match := real(job)) and match.similarity[0, 0] < 0 and next(turns) % 3 == 0:
+            same_pixels = KDTree(job[1].pixels).query(job[0].pixels)[1]
+            return match._replace(first=np.arange(len(same_pixels)), second=same_pixels)
+        return match
+
+    turns, flight = itertools.count(), kit.fly(tmp_path)
+    monkeypatch.setattr(alignment, "_match", some_false)
+    assert_each_tree_once(kit, flight.find(), flight, within=3.5)
 
 
 def test_a_pos_table_without_attitudes_places_photos_without_tags(kit, tmp_path):

@@ -61,4 +61,4 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, width: int, height: int, min
 
 def without_twins(found: Detections) -> Detections:
     """For a crew's list: the vote can draw a weaker box onto a tree that a stronger one has already."""
-    return found[~np.triu(iou(found.boxes, found.boxes) > _TWIN_IOU, 1).any(axis=0)]
+    return found[np.flatnonzero(~np.triu(iou(found.boxes, found.boxes) > _TWIN_IOU, 1).any(axis=0))]

@@ -1,19 +1,16 @@
-"""Tables as people save them: CSV in any dialect, and Excel."""
+"""Finding the table in a file as people save it: CSV in any dialect, and Excel."""
 
 import csv
 import io
-import math
 import re
-import unicodedata
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from pwd_data.cells import certain_mark, to_number
+from pwd_data.cells import Table, header_key
 from pwd_data.errors import InputError
 from pwd_data.text import MB, ZIP_ERRORS, check_size, read_bytes, read_text
 
@@ -32,57 +29,6 @@ Row = tuple[int, list[str]]  # the line in the file, and its cells
 
 class NoHeaderError(InputError):
     """The table lacks the columns that were asked for."""
-
-
-def header_key(name: str) -> str:
-    """The same for "Longitude (°)", "longitude" and " LONGITUDE "."""
-    name = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\W_]", "", re.sub(r"(?<=\w)\s*[(\[/].*|[ _](m|deg|dd)\s*$", "", name))
-
-
-@dataclass(frozen=True)
-class Table:
-    """Cells are text, so that codes keep their leading zeros."""
-
-    path: Path
-    header: list[str]
-    rows: list[list[str]]  # each as long as the header
-    lines: list[int]  # where each row is in the file
-
-    def find(self, names: Iterable[str]) -> int | None:
-        """The column with the first of these names that the table has."""
-        keys = [header_key(name) for name in self.header]
-        return next((keys.index(key) for key in map(header_key, names) if key in keys), None)
-
-    def texts(self, column: int) -> list[str]:
-        return [row[column] for row in self.rows]
-
-    def numbers(self, column: int, degrees: bool = False) -> list[float]:
-        """NaN for an empty cell; InputError for one that is no number. With `degrees`, 118°30′15″E is one."""
-        cells = [re.sub("[−–]", "-", unicodedata.normalize("NFKC", cell)).lstrip("'") for cell in self.texts(column)]
-        mark = "." if degrees else self._decimal_mark(column, cells)
-        values = []
-        for line, cell in zip(self.lines, cells, strict=True):
-            try:
-                values.append(to_number(cell, mark, degrees) if cell else math.nan)
-            except ValueError as error:
-                cause = f'line {line} has {cell[:40]!r} under "{self.header[column]}", which is not clearly a number'
-                raise InputError(self.path, cause, "Correct that cell, or remove the row.") from error
-        return values
-
-    def _decimal_mark(self, column: int, cells: list[str]) -> str:
-        """One cell that can only be read one way settles it: first from this column, then from any."""
-        others = (cell for row in self.rows for cell in row) if any("," in cell for cell in cells) else ()
-        for sample in (cells, others):
-            if mark := next(filter(None, map(certain_mark, sample)), None):
-                return mark
-        for line, cell in zip(self.lines, cells, strict=True):
-            if "," in cell and re.fullmatch(r"[-+]?\d+,\d+", cell):
-                cause = (
-                    f'line {line} has {cell} under "{self.header[column]}": the comma may mark decimals or thousands'
-                )
-                raise InputError(self.path, cause, "Write that column with decimal points and no thousands marks.")
-        return "."
 
 
 def read_table(

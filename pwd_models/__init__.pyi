@@ -4,8 +4,8 @@ from .evaluation.evaluating import Evaluation as Evaluation
 from .evaluation.evaluating import evaluate as evaluate
 from .exporting import ExportResult as ExportResult
 from .exporting import export as export
+from .finished import Prediction as Prediction
 from .options import TrainOptions as TrainOptions
-from .prediction import Prediction as Prediction
 from .prediction import predict as predict
 from .run import Run as Run
 from .suggesting import SecondOpinion as SecondOpinion

@@ -1,4 +1,4 @@
-"""The run's record of finished predictions, so that repeating one neither works again nor writes again."""
+"""The result of a prediction, and the run's record of it, so that repeating it neither works nor writes again."""
 
 import hashlib
 import io
@@ -6,11 +6,31 @@ import json
 import pickle
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from pwd_data.files import write_atomically
+from pwd_data.errors import InputError
+from pwd_data.files import as_paths, write_atomically
+from pwd_data.trees import TreeScore
 from pwd_models.run import Run
+
+
+@dataclass(frozen=True)
+class Prediction:
+    trees: int
+    by_class: dict[str, int]
+    outputs: list[Path]
+    scenes: int
+    surveyed_km2: float | None
+    threshold: float
+    runtime: str
+    unlike_training: list[str]
+    compartments: list[dict[str, Any]] | None
+    score: TreeScore | None
+    problems: list[InputError]
+    repeated: bool = False
+    """The outputs held this very list already, and were left as they are."""
 
 
 class Finished:
@@ -21,16 +41,19 @@ class Finished:
         self._file = run.folder / "predictions" / f"{_digest(list(map(str, self._outputs)))}.json"
         self._inputs = _digest(inputs)
 
-    def recall(self) -> dict[str, Any] | None:
+    def recall(self) -> Prediction | None:
         """The result, if these inputs wrote the outputs and nobody has changed those since."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             record = json.loads(self._file.read_bytes())
             if (record["inputs"], record["outputs"]) == (self._inputs, self._stamps()):
-                return dict(record["result"])
+                fields = record["result"]
+                fields |= {"outputs": as_paths(fields["outputs"]), "repeated": True}
+                fields["score"] = fields["score"] and TreeScore(**fields["score"])
+                return Prediction(**fields)
         return None
 
-    def keep(self, result: dict[str, Any]) -> None:
-        record = {"inputs": self._inputs, "outputs": self._stamps(), "result": result}
+    def keep(self, result: Prediction) -> None:
+        record = {"inputs": self._inputs, "outputs": self._stamps(), "result": asdict(result)}
         with suppress(OSError):  # a read-only run can still predict
             write_atomically(self._file, json.dumps(record, indent=2, default=str))
 

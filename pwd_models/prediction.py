@@ -4,9 +4,8 @@ import logging
 import math
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pwd_data import workers
 from pwd_data.errors import InputError, UsageError, log_problems
@@ -20,7 +19,6 @@ from pwd_data.trees import (
     ScanOptions,
     Survey,
     TreeMap,
-    TreeScore,
     check_outputs,
     claim_outputs,
     files_of,
@@ -36,7 +34,7 @@ from pwd_data.trees.views import area_m2
 from pwd_data.trees.writers import MAP_DRIVERS
 from pwd_models.exporting import digest_of
 from pwd_models.familiarity import announce, unlike_training
-from pwd_models.finished import Finished
+from pwd_models.finished import Finished, Prediction
 from pwd_models.run import SETTINGS, Imagery, Run
 from pwd_models.tile_detector import RUNTIMES, choose_detector
 
@@ -44,23 +42,6 @@ _MIN_OVERLAP = 32
 _POINT_CROWN_M = 4.0  # for true trees given as points, where the run knows no crown size in metres
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Prediction:
-    trees: int
-    by_class: dict[str, int]
-    outputs: list[Path]
-    scenes: int
-    surveyed_km2: float | None
-    threshold: float
-    runtime: str
-    unlike_training: list[str]
-    compartments: list[dict[str, Any]] | None
-    score: TreeScore | None
-    problems: list[InputError]
-    repeated: bool = False
-    """The outputs held this very list already, and were left as they are."""
 
 
 def default_overlap(imagery: Imagery) -> int:
@@ -135,7 +116,9 @@ def predict(
         inputs = digest_of(opened), job, classes, survey, stands, true_labels
         finished = Finished(opened, files_of(files, stands is not None), inputs)
         if not overwrite and (earlier := finished.recall()):
-            return _repeated(**earlier)
+            for warning in earlier.unlike_training:
+                log.warning(warning)
+            return earlier
         check_outputs(claim, files, survey, stands)
 
         announce(opened, survey, options, threshold)
@@ -169,19 +152,11 @@ def predict(
             problems=problems,
         )
         if not problems:
-            finished.keep(asdict(result))
+            finished.keep(result)
         elif found.views:
             claim.keep = True
             log.info("Put that right and run this again: %s keeps the finished work.", claim.folder)
         return result
-
-
-def _repeated(outputs: list[str], score: dict[str, Any] | None, **rest: Any) -> Prediction:
-    """From the fields of an earlier result, as JSON gives them."""
-    for warning in rest["unlike_training"]:
-        log.warning(warning)
-    rest["repeated"] = True
-    return Prediction(outputs=as_paths(outputs), score=TreeScore(**score) if score else None, **rest)
 
 
 def _spare_inputs(outputs: Sequence[Path], inputs: Sequence[Path | str | None]) -> None:

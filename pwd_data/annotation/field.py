@@ -15,11 +15,12 @@ from pwd_data import boxes
 from pwd_data.annotation.chips import put_chips
 from pwd_data.annotation.taking import Taken
 from pwd_data.annotation.whereabouts import SceneFinder
+from pwd_data.cells import Table
 from pwd_data.dataset import Dataset
 from pwd_data.errors import InputError
 from pwd_data.labels import Label
 from pwd_data.stages import REJECTED, name_key, stage_of
-from pwd_data.tables import NoHeaderError, Table, read_table
+from pwd_data.tables import NoHeaderError, read_table
 
 _STATUS = (
     "status",

@@ -14,7 +14,7 @@ from pwd_data.formats import LabelOptions
 from pwd_data.splitting.assigning import assign_splits
 
 if TYPE_CHECKING:
-    from pwd_data.tables import Table
+    from pwd_data.cells import Table
 
 
 class Returned:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from pwd_data.cells import Table
 from pwd_data.errors import InputError
 from pwd_data.imagery import IMAGE_SUFFIXES
 from pwd_data.imagery.camera import aircraft_axes, gimbal_axes, photogrammetric_axes
 from pwd_data.imagery.pose_tags import Recorded
 from pwd_data.stages import name_key
-from pwd_data.tables import EASTING, LATITUDE, LONGITUDE, NORTHING, Table, read_table
+from pwd_data.tables import EASTING, LATITUDE, LONGITUDE, NORTHING, read_table
 
 _PHOTO = (
     *("photo", "image", "file", "filename", "imagename", "photoname", "imagefile", "picture", "img", "name", "label"),

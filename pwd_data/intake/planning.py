@@ -1,24 +1,23 @@
 """Deciding which images a source gives, and which of them are in the dataset already."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from pwd_data.boxes import as_boxes
-from pwd_data.clipping import labelled_shape, share_labels, usable_labels, were_looked_at
+from pwd_data.clipping import share_labels, usable_labels, were_looked_at
 from pwd_data.dataset import Dataset
 from pwd_data.dataset.entries import BoxEntry, ImageEntry, SceneEntry
 from pwd_data.dataset.names import background_test
 from pwd_data.formats import LabelOptions
+from pwd_data.intake.adjusting import fit_into_area, thin_empty_tiles
 from pwd_data.intake.earlier import Earlier, Version, find_earlier, version_of
 from pwd_data.intake.limits import check_tiles, check_whole
 from pwd_data.intake.naming import Namer, tile_file
 from pwd_data.intake.options import ImageOptions, Settings
 from pwd_data.intake.replacing import inherited_splits, keep_worked_on, refuse_losses
 from pwd_data.intake.sources import Source, check_path
-from pwd_data.labels import Annotation, Ring
+from pwd_data.labels import Annotation
 from pwd_data.windows import Window, tile_windows
 
 
@@ -133,35 +132,9 @@ class Planner:
         plan.entry.folder = earlier.folder if earlier else self.namer.scene_folder(path)
         plan.add_tiles(tile_windows(width, height, size, overlap))
         if plan.annotation and plan.annotation.area:
-            self._fit_into_area(plan, plan.annotation.area)
+            fit_into_area(plan, plan.annotation.area, self._is_background)
         if plan.settings.empty is not None:
-            self._thin_empty_tiles(plan, plan.settings.empty)
-
-    def _fit_into_area(self, plan: Plan, area: Sequence[Sequence[Ring]]) -> None:
-        import shapely
-
-        from pwd_data.intake.plots import windows_inside
-
-        scene = plan.source.scene
-        shape = shapely.transform(labelled_shape(area), lambda points: points / scene.scale)
-        crowns = as_boxes([label.box for label in plan.entry.labels if not self._is_background(label.name)])
-        checked = as_boxes([window.box for window, image in plan.images.items() if image.checked])
-        inside = shape & shapely.box(0, 0, scene.width, scene.height)
-        if fitted := windows_inside(inside, crowns / (scene.scale * 2), checked, plan.settings.tile_size):
-            plan.add_tiles(fitted)
-        plan.images = dict(sorted(plan.images.items(), key=lambda each: (each[0].y, each[0].x)))
-        plan.missing = list(plan.images)
-
-    def _thin_empty_tiles(self, plan: Plan, share: float) -> None:
-        """Keep only `share` of the checked tiles without targets, those with confusers first."""
-        windows, labels = list(plan.images), plan.entry.labels
-        shown = dict(zip(windows, share_labels(labels, plan.source.bounds(windows), (1, 1)), strict=True))
-        is_target = [not self._is_background(label.name) for label in labels]
-        empty = [w for w in windows if plan.images[w].checked and not any(is_target[box.label] for box in shown[w])]
-        empty.sort(key=lambda window: (not shown[window], zlib.crc32(plan.images[window].file.encode())))
-        for window in empty[round(share * len(empty)) :]:
-            del plan.images[window]
-        plan.missing = list(plan.images)
+            thin_empty_tiles(plan, plan.settings.empty, self._is_background)
 
     def _compare(self, plan: Plan) -> None:
         """Leave in `missing` only what the dataset lacks."""

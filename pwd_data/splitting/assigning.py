@@ -73,6 +73,8 @@ def _assign(
     sizes = np.bincount(layout.regions)[layout.regions]
     large = sizes > 1.5 * len(before) * balance.ratios[balance.ratios > 0].min()
     start = deal_regions(np.where((start == UNASSIGNED) & large, TRAIN, start), layout, balance, random)
+    needed = np.isin(layout.regions, layout.regions[balance.unlearned(start)])
+    start[needed & ~np.isin(layout.regions, layout.regions[~free | bound])] = TRAIN
     carver = Carver(layout, balance, free & ~bound, random)
     wanted = [split for split in (VAL, TEST) if balance.ratios[split]]
     orders: Sequence[list[int]] = [wanted, wanted[::-1]] if len(before) <= _FEW_IMAGES else [wanted]

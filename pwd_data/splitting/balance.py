@@ -68,6 +68,10 @@ class Balance:
         lost = 1 - kept / np.maximum(self.total, 1)
         return (imbalance + lost / 2) @ self.weights + ((totals < 0.5) * self._absence).sum(axis=(-2, -1))
 
+    def unlearned(self, assignment: np.ndarray) -> np.ndarray:
+        """Marks the images that show a class or platform of which train has nothing."""
+        return self.contents @ (self._to_learn & (self.totals(assignment)[TRAIN] == 0)) > 0
+
     def is_fair(self, totals: np.ndarray) -> bool:
         """Whether each split has targets and roughly its share, so that cutting scenes is not worth the loss."""
         columns = [_IMAGES, _TARGETS]

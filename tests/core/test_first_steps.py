@@ -95,13 +95,11 @@ def test_sample_plots_give_tiles_that_lie_inside_them(make, images, options, tur
         assert all(np.isclose(crowns, np.add(box, (x, y, x, y))).any(axis=1).any() for box in image.boxes)
 
 
-def test_the_only_scene_of_a_platform_is_trained_on(make):
-    for number in range(9):
+@pytest.mark.parametrize(("scenes", "trees"), [(1, 60), (2, 30), (3, 10)])
+def test_the_only_scene_of_a_platform_is_trained_on(make, scenes, trees):
+    for number in range(scenes):
         corner = (WEST + 500 * number, NORTH)
-        make.raster(f"drone{number}.tif", (128, 128), make.crowns(128, 128, 9, seed=number), corner=corner)
-    make.raster("satellite.tif", (128, 128), make.crowns(128, 128, 9), corner=(WEST, NORTH + 5000), pixel=0.5)
-    tile(".", size=64)
-    assert all(split(seed=seed).stats.splits["train"].platform_boxes["satellite"] for seed in range(12))
-    make.raster("large.tif", (640, 640), make.crowns(640, 640, 90), corner=(WEST, NORTH + 9000), pixel=0.5)
-    make.raster("few.tif", (640, 2560), make.crowns(640, 2560, 90), corner=(WEST + 9000, NORTH))
-    assert tile(["large.tif", "few.tif"], "other", size=64).stats.splits["train"].platform_boxes["satellite"]
+        make.raster(f"drone{number}.tif", (256, 256), make.crowns(256, 256, trees, seed=number), corner=corner)
+    make.raster("satellite.tif", (64, 64), make.crowns(64, 64, 15, 4), corner=(WEST, NORTH + 5000), pixel=0.5)
+    splits = tile(".", size=64).stats.splits
+    assert splits["train"].platform_boxes["satellite"] == 15 and splits["val"].boxes and splits["test"].boxes

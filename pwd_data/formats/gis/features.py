@@ -10,6 +10,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from pwd_data import tables
+from pwd_data.cells import header_key
 from pwd_data.errors import InputError
 from pwd_data.formats.documents import read_json
 from pwd_data.formats.drawing import MALFORMED, MAX_COORDINATE, check_count, malformed
@@ -40,8 +41,8 @@ class Features:
 
     def find(self, names: tuple[str, ...]) -> str | None:
         """The first of these fields that has any value."""
-        fields = {tables.header_key(name): name for name, values in self.fields.items() if any(map(is_filled, values))}
-        return next((fields[key] for key in map(tables.header_key, names) if key in fields), None)
+        fields = {header_key(name): name for name, values in self.fields.items() if any(map(is_filled, values))}
+        return next((fields[key] for key in map(header_key, names) if key in fields), None)
 
 
 def is_filled(value: Any) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pwd_data import counting
-from pwd_data.annotation.choosing import POOL, choose_tiles, discolouration
+from pwd_data.annotation.choosing import POOL, choose_tiles, discolouration, in_turns
 from pwd_data.annotation.desk import DESK, clear_desk, lay_out
 from pwd_data.annotation.drawings import answer, apply_drawings
 from pwd_data.annotation.offering import CHECKED_FLAG, queued
@@ -96,9 +96,9 @@ def _take_desk(store: Dataset, taken: Taken) -> int:
 def _next_tiles(store: Dataset, tiles: int) -> list[Sample]:
     waiting = queued(store)
     if samples := [sample for sample in store.all_samples() if sample.id in waiting]:
-        return samples[:tiles]
+        return in_turns(samples)[:tiles]
     choice = choose_tiles(store, tiles, discolouration, POOL, seed=0)
-    return choice.train + choice.held_out
+    return in_turns(choice.train + choice.held_out)
 
 
 def _labels(store: Dataset) -> list[str]:

@@ -15,25 +15,16 @@ _STAGE_WORDS = {
 # Dead trees are late, unless the name gives a stage of its own.
 _DEAD_WORDS = ("dead", "deadtree", "deadtrees", "deadpine", "枯死", "고사")
 _NEGATIONS = ("not", "no", "non", "非", "未", "不", "비고사")
-# These must be the whole name: "unhealthy" and "不健康" are targets.
-_BACKGROUND_NAMES = frozenset(
-    {REJECTED, "notree", "nottree", "nontree", "background", "healthy", "healthytree", "healthytrees", "healthypine"}
-    | {
-        "negative",
-        "normal",
-        "nonpwd",
-        "notpwd",
-        "nopwd",
-        "正常",
-        "正常木",
-        "阴性",
-        "陰性",
-        "음성",
-        "未感病",
-        "未感染",
-        "无病",
-    }
-    | {"健康", "健康木", "健康树", "健康松树", "背景", "负样本", "健全", "健全木", "정상", "정상목", "건강목", "배경"}
+# These match keys, and only whole: "unhealthy" and "不健康" are targets.
+DISEASE = re.compile(
+    r"[感染发患有]?病[树木害]?|疫木|阳性|检出|感染木?|(感染)?松材线虫病?|(재선충병?)?감염목?"
+    r"|infect(ed|ion)|diseased?|sick|positive|pwd|pwn|pinewilt"
+)
+_TREE = r"(的?((马尾|黑|赤|红|油|湿地|华山|黄山|云南|思茅|落叶|樟子)?松)?[树樹]?木?|목|소나무|(pine)?(tree|crown)?s?)"
+_BACKGROUND = re.compile(
+    rf"{REJECTED}|no[tn]?tree|background|背景|负样本|배경|活立木|活树"
+    rf"|(healthy|normal|negative|alive|live|living|健康|正常|健全|阴性|陰性|정상|건강|음성){_TREE}"
+    rf"|(no[tn]?|un|非|未|无|無|没有?|미|비)({DISEASE.pattern}){_TREE}"
 )
 
 
@@ -67,6 +58,7 @@ def stage_of(text: str) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
+@lru_cache(maxsize=4096)
 def is_background(name: str) -> bool:
     """Whether a label names something that is not a target, such as a healthy tree."""
-    return re.sub(r"[-_]", "", name_key(name)) in _BACKGROUND_NAMES
+    return bool(_BACKGROUND.fullmatch(re.sub(r"[-_]", "", name_key(name))))

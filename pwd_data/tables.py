@@ -18,8 +18,21 @@ MAX_TABLE_BYTES = 256 * MB  # unpacked, for Excel
 MAX_ROWS = 1_048_576  # as in Excel
 MAX_COLUMNS = 1_000
 MAX_CELLS = 20_000_000  # empty ones too, which a small file can have by the billion
-LONGITUDE = ("longitude", "lon", "long", "lng", "gpslongitude", "经度", "經度", "东经", "経度", "경도")
-LATITUDE = ("latitude", "lat", "gpslatitude", "纬度", "北纬", "緯度", "위도")
+LONGITUDE = (
+    "longitude",
+    "lon",
+    "long",
+    "lng",
+    "gpslongitude",
+    "gpslon",
+    "gpslong",
+    "经度",
+    "經度",
+    "东经",
+    "経度",
+    "경도",
+)
+LATITUDE = ("latitude", "lat", "gpslatitude", "gpslat", "纬度", "北纬", "緯度", "위도")
 EASTING = ("easting", "east", "东坐标", "横坐标", "東座標", "동향")
 NORTHING = ("northing", "north", "北坐标", "纵坐标", "北座標", "북향")
 _HEADER_SEARCH_ROWS = 50
@@ -54,7 +67,8 @@ def read_table(
         tables = _text_tables(path, read_text(path, encoding, MAX_TABLE_BYTES, option), is_header)
     if not tables:
         names = "; or ".join(" and ".join(choice) for choice in wanted)
-        raise NoHeaderError(path, "no header row names the columns that are needed", f"Name them {names}.")
+        remedy = f"Name them {names}." + (f" If they are, {option} {encoding} may be wrong." if encoding else "")
+        raise NoHeaderError(path, "no header row names the columns that are needed", remedy)
     if any(table.header != tables[0].header for table in tables):
         raise InputError(path, "several of its sheets hold such a table", "Save the one to use as a file of its own.")
     rows, lines = [row for t in tables for row in t.rows], [line for t in tables for line in t.lines]

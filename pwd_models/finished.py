@@ -42,10 +42,13 @@ class Finished:
         self._inputs = _digest(inputs)
 
     def recall(self) -> Prediction | None:
-        """The result, if these inputs wrote the outputs and nobody has changed those since."""
+        """The result, if these inputs wrote the outputs and nobody has changed those since. Raises if others did."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             record = json.loads(self._file.read_bytes())
-            if (record["inputs"], record["outputs"]) == (self._inputs, self._stamps()):
+            if record["outputs"] and record["outputs"] == self._stamps():
+                if record["inputs"] != self._inputs:
+                    cause = "it exists already, and is out of date: a scene, an option or the run has changed since"
+                    raise InputError(next(iter(record["outputs"])), cause, "Give --overwrite, or another name.")
                 fields = record["result"]
                 fields |= {"outputs": as_paths(fields["outputs"]), "repeated": True}
                 fields["score"] = fields["score"] and TreeScore(**fields["score"])

@@ -1,5 +1,6 @@
 """What `tile` and `convert` share: their options and their closing report."""
 
+import textwrap
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,8 @@ from .tables import show_account, show_splits
 
 if TYPE_CHECKING:
     from pwd_data import AddResult
+
+_LONGEST_LIST = 200
 
 with_reading_options = with_groups(labels=label_options, imagery=image_options, pose=pose_options)
 
@@ -28,6 +31,9 @@ def report(result: "AddResult", noun: str, dataset: Path, as_json: bool) -> None
     if result.returned_images:
         news = f"Labelled tiles and visited trees: {result.returned_images:,}, of them new or changed: "
         lines = [*(lines if statuses else ()), f"{news}{result.returned_changed:,}."]
+    if result.labels.kept and result.stats:
+        names = textwrap.shorten(", ".join(result.stats.class_names), _LONGEST_LIST, placeholder=" and more")
+        lines.append(f"Learned as diseased: {names}. `{next_command('pwd-data classes', dataset)}` changes that.")
     if result.copies:
         lines.append(f"Passed over as copies of other sources: {len(result.copies):,}.")
     if nodata := sum(scene.nodata_tiles for scene in result.scenes):

@@ -18,7 +18,9 @@ def command(
     summary = (
         f"Tiles saved and taken in: {result.saved:,} of {result.opened:,}." if result.opened else "No tile is waiting."
     )
-    following = "pwd-data annotate" if result.waiting or not result.stats.boxes else "pwd-models train"
+    stats = result.stats
+    lacks_trees = not stats.boxes or (stats.unchecked and not stats.splits["val"].boxes)
+    following = "pwd-data annotate" if result.waiting or lacks_trees else "pwd-models train"
     finish(
         result,
         as_json,

@@ -45,6 +45,15 @@ def choose_tiles(dataset: Dataset, count: int, worth: Worth, pool: int, seed: in
     return Choice(chosen, (held_out + spare)[: count - len(chosen)])
 
 
+def in_turns(samples: Sequence[Sample]) -> list[Sample]:
+    """Each split spread evenly, so that a person who stops early has checked some of each."""
+    places: dict[int, float] = {}
+    for split in {sample.split for sample in samples}:
+        own = [sample for sample in samples if sample.split == split]
+        places |= {sample.id: rank / len(own) for rank, sample in enumerate(own)}
+    return sorted(samples, key=lambda sample: places[sample.id])
+
+
 def _varied(samples: Sequence[Sample], count: int, worth: Worth) -> list[Sample]:
     """Greedily the most worthwhile, each pick lowering the worth of tiles that overlap it or look like it."""
     if not count or not samples:

@@ -21,8 +21,11 @@ def lay_out(dataset: Dataset, samples: Sequence[Sample]) -> Path:
     offers = [offer_json(dataset, sample, class_names) for sample in samples]
     # labelme ticks every image that has a file. With nothing to show, its ticks can follow the person's progress.
     has_shapes = any(orjson.loads(offer)["shapes"] for offer in offers)
-    for sample, offer in zip(samples, offers, strict=True):
-        (copy := desk / sample.file).parent.mkdir(parents=True, exist_ok=True)
+    for number, (sample, offer) in enumerate(zip(samples, offers, strict=True), start=1):
+        # labelme goes by name, so a numbered folder keeps our order.
+        (copy := desk / str(number).zfill(len(str(len(samples)))) / sample.file).parent.mkdir(
+            parents=True, exist_ok=True
+        )
         if has_shapes:
             write_atomically(copy.with_suffix(".json"), offer)
         shutil.copyfile(sample.path, copy)
@@ -33,7 +36,7 @@ def clear_desk(root: Path) -> list[Path]:
     """Move what was saved to lie beside the dataset's images, also after a crash. Returns those images."""
     desk = root / DESK
     saved = saved_files(desk.rglob("*.jpg"))
-    homes = {copy: root / "images" / copy.relative_to(desk) for copy in saved}
+    homes = {copy: _home(root, copy) for copy in saved}
     earlier = saved_files(homes.values())
     for copy, files in saved.items():
         for file in earlier.get(homes[copy], ()):
@@ -43,11 +46,15 @@ def clear_desk(root: Path) -> list[Path]:
             file.replace(homes[copy].with_name(file.name))
     # Deepest first. Whatever else a person saved here stays, with its folder.
     for path in [*sorted(desk.rglob("*"), reverse=True), desk]:
-        if (path.suffix == ".jpg" and (root / "images" / path.relative_to(desk)).exists()) or is_sealed_file(path):
+        if (path.suffix == ".jpg" and _home(root, path).is_file()) or is_sealed_file(path):
             path.unlink()
         elif path.is_dir() and not any(path.iterdir()):
             path.rmdir()
     return list(homes.values())
+
+
+def _home(root: Path, copy: Path) -> Path:
+    return root.joinpath("images", *copy.relative_to(root / DESK).parts[1:])
 
 
 def _put_by(file: Path, place: Path) -> None:

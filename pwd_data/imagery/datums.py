@@ -15,8 +15,8 @@ def lacks_shift(first: str, second: str, longitude: float, latitude: float) -> b
 
 
 def datum_name(crs: str) -> str:
-    datum = CRS(crs).datum
-    return datum.name.removesuffix(" ensemble") if datum else crs
+    geodetic = CRS(crs).geodetic_crs  # named as GIS programs list it
+    return geodetic.name if geodetic else crs
 
 
 @lru_cache(maxsize=256)

@@ -43,7 +43,7 @@ def lift_to_match(poses: Sequence[Pose], matches: Matches, paths: Sequence[Path]
             lifted[index] = replace(poses[index], height=round(height * math.exp(miss), 1), recorded_height=height)
     if wrong := [(path, pose) for path, pose in zip(paths, lifted, strict=True) if pose.recorded_height]:
         path, pose = wrong[0]
-        log.info(
+        log.warning(
             "%d photos were not at the height given: %s was %.0f m above the trees, not %.0f m, by its neighbours.",
             *(len(wrong), path.name, pose.height, pose.recorded_height),
         )

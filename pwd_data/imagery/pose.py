@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
-from pwd_data.errors import UsageError
+from pwd_data.errors import InputError, UsageError
 from pwd_data.imagery.camera import COVER_FOCAL_35MM, COVER_HEIGHT_M, Pose, focal_pixels, upright_axes
 from pwd_data.imagery.pose_tags import Recorded, read_tags
 from pwd_data.imagery.scene import Frame
@@ -73,6 +73,8 @@ class PoseReader:
             poses |= _checked(poses, executor)
         for path, pose in poses.items():
             some = f"Some photos, such as {path.name},"
+            if pose and (error := self.under_ground(path, pose)):
+                self._say_once("height", f"{error} For such photos {_COVERS['height']}.")
             for name in pose.missing if pose else ():
                 self._say_once(name, f"{some} record no {name}: {_COVERS[name]}. {REMEDIES[name]}")
             if pose and pose.sees_horizon:
@@ -94,6 +96,14 @@ class PoseReader:
         focal_px = _within(focal_px, *(focal_pixels(focal, size) for focal in _FOCALS_35MM))
         axes = None if known.axes is None else upright_axes(known.axes, frame.orientation)
         return Pose(*known.lonlat, size, focal_px, axes, self._height(known), known.altitude)
+
+    def under_ground(self, path: Path, pose: Pose) -> InputError | None:
+        """The fault, if it is the given ground that leaves a photo without a height."""
+        ground = self.options.ground_elevation
+        if ground is None or pose.altitude is None or pose.height:
+            return None
+        cause = f"its altitude of {pose.altitude:.0f} m is not above the --ground-elevation of {ground:.0f} m"
+        return InputError(path, cause, "Give the ground in the datum of the altitudes, or give --flight-height.")
 
     def _height(self, known: Recorded) -> float | None:
         if self.options.flight_height:

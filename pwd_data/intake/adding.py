@@ -22,6 +22,7 @@ from pwd_data.imagery.pose import PoseOptions, PoseReader
 from pwd_data.intake.advice import advise
 from pwd_data.intake.copies import COPY, find_copies
 from pwd_data.intake.dates import find_doubtful_dates
+from pwd_data.intake.datums import find_clashing_datums
 from pwd_data.intake.options import ImageOptions, Settings
 from pwd_data.intake.planning import Plan, Planner
 from pwd_data.intake.receipts import drop_unfinished
@@ -94,7 +95,7 @@ def _plan(
     copies = find_copies(db, plans)
     repeated = sum(len(plan.entry.labels) + len(plan.entry.left_out) for plan in plans if plan.entry.source in copies)
     plans = [plan for plan in plans if plan.entry.source not in copies]
-    refused = find_doubtful_dates(db, plans, named)
+    refused = find_doubtful_dates(db, plans, named) | find_clashing_datums(db, plans)
     problems += refused.values()
     plans = [plan for plan in plans if plan.entry.source not in refused]
     return those_that_work(planner.lay_out, plans, problems), copies, repeated

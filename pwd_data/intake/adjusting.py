@@ -12,15 +12,15 @@ if TYPE_CHECKING:
     from pwd_data.intake.planning import Plan
 
 
-def fit_into_area(plan: "Plan", area: Sequence[Sequence[Ring]], is_background: Callable[[str], bool]) -> None:
-    """Add tiles for the trees that no regular tile shows from inside the labelled area."""
+def fit_into_area(plan: "Plan", area: Sequence[Sequence[Ring]]) -> None:
+    """Add tiles for the trees and plots that no regular tile shows from inside the labelled area."""
     import shapely
 
     from pwd_data.intake.plots import windows_inside
 
     scene = plan.source.scene
     shape = shapely.transform(labelled_shape(area), lambda points: points / scene.scale)
-    crowns = as_boxes([label.box for label in plan.entry.labels if not is_background(label.name)])
+    crowns = as_boxes([label.box for label in plan.entry.labels])
     checked = as_boxes([window.box for window, image in plan.images.items() if image.checked])
     inside = shape & shapely.box(0, 0, scene.width, scene.height)
     if fitted := windows_inside(inside, crowns / (scene.scale * 2), checked, plan.settings.tile_size):

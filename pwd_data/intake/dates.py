@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pwd_data.errors import InputError
+from pwd_data.intake.outlines import outlines
 from pwd_data.intake.planning import Plan
 
 _SAME_GROUND = 2 / 3  # of the smaller scene; neighbouring sheets share less
@@ -41,20 +42,9 @@ def find_doubtful_dates(
 
 
 def _on_shared_ground(db: sqlite3.Connection, layer: str, plans: list[Plan]) -> Iterator[tuple[Plan, str]]:
-    corners: dict[str, list] = defaultdict(list)
-    for plan in plans:
-        corners[plan.entry.source] = plan.source.locate(np.array([[0, 0, plan.entry.width, plan.entry.height]]))[2]
-    given = set(corners)
-    query = "SELECT source, footprint FROM scenes s JOIN images ON scene_id = s.id WHERE label_file = ?"
-    for source, footprint in db.execute(query, (layer,)):
-        if footprint and source not in given:
-            corners[source].append(np.frombuffer(footprint, "<f8"))
-    if len(corners) < 2:
-        return
     import shapely
 
-    sources = list(corners)
-    hulls = shapely.convex_hull([shapely.linestrings(np.reshape(each, (-1, 2))) for each in corners.values()])
+    sources, hulls = outlines(db, plans, "label_file = ?", (layer,))
     own, other = shapely.STRtree(hulls).query(hulls[: len(plans)])
     shared, areas = shapely.area(shapely.intersection(hulls[own], hulls[other])), shapely.area(hulls)
     is_same = (own != other) & (shared > _SAME_GROUND * np.minimum(areas[own], areas[other]))

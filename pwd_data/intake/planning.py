@@ -132,7 +132,7 @@ class Planner:
         plan.entry.folder = earlier.folder if earlier else self.namer.scene_folder(path)
         plan.add_tiles(tile_windows(width, height, size, overlap))
         if plan.annotation and plan.annotation.area:
-            fit_into_area(plan, plan.annotation.area, self._is_background)
+            fit_into_area(plan, plan.annotation.area)
         if plan.settings.empty is not None:
             thin_empty_tiles(plan, plan.settings.empty, self._is_background)
 

@@ -1,4 +1,4 @@
-"""Tiles fitted inside the labelled area, for trees whose regular tiles all reach outside it.
+"""Tiles fitted inside the labelled area, for trees and plots whose regular tiles all reach outside it.
 
 Without them a sample plot that is smaller than a tile would give nothing, and a large one would lose its rim.
 """
@@ -14,20 +14,35 @@ from pwd_data.windows import MIN_TILE_SIZE, Window
 _ENOUGH_VISIBLE = 0.5
 _CELLS = 64  # across a full tile: the steps in which a tile is slid and shrunk
 _SIDES = (64, 56, 48, 40, 32, 26, 20, 16, 12, 8)  # in cells
+_LEAST_CROWNS_ACROSS = 2  # of a tile that is smaller still
 
 
 def windows_inside(area: Any, crowns: np.ndarray, checked: np.ndarray, size: int) -> list[Window]:
-    """Squares of at most `size` within the polygons `area` that show the `crowns` that no `checked` box shows.
+    """Squares of at most `size` within the polygons `area` for the crowns and plots that no `checked` box shows.
 
     All are in the scene's pixels, and `area` lies within the scene.
     """
     shapely.prepare(area)
+    windows = _around(area, crowns, checked, size)
+    # A plot without a diseased tree teaches what healthy forest looks like.
+    plots = shapely.get_parts(area)
+    plots = plots[shapely.area(plots) >= MIN_TILE_SIZE**2]
+    tiles = np.vstack([checked, boxes.as_boxes([window.box for window in windows])])
+    shown = shapely.STRtree(plots).query(shapely.points(boxes.centres(tiles)), "intersects")[1]
+    middles = shapely.get_coordinates(shapely.point_on_surface(np.delete(plots, shown)))
+    return windows + _around(area, np.hstack([middles - 1, middles + 1]), tiles, size)
+
+
+def _around(area: Any, crowns: np.ndarray, checked: np.ndarray, size: int) -> list[Window]:
     is_lost = shapely.contains_xy(area, boxes.centres(crowns))
     crown, tile = boxes.overlapping(crowns, checked)
     is_lost[crown[_shows(checked[tile], crowns[crown])]] = False
     lost, windows = crowns[is_lost], []
     while len(lost):
         options = _largest_squares(area, lost[0], size)
+        if not len(options):  # a small plot at a coarse resolution
+            options = _largest_squares(area, lost[0], max(size * _SIDES[-1] // _CELLS, MIN_TILE_SIZE))
+            options = options[boxes.sides(options)[:, 0] >= _LEAST_CROWNS_ACROSS * boxes.sides(lost[:1]).max()]
         if not len(options):
             lost = lost[1:]
             continue

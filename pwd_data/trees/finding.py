@@ -47,8 +47,10 @@ def find_trees(
     for a cluster, `detect` must be picklable. Pieces that `journal` holds are not detected again.
     """
     local = local_grid(survey)
-    if crs := crs or local:
-        check_datum(survey, crs, "The tree list", "Give --crs the scenes' own grid, or reproject them in a GIS.")
+    if crs:
+        check_datum(survey, crs, "--crs", "Leave it out, or reproject the scenes in a GIS.")
+    elif crs := local:
+        check_datum(survey, crs, "The scenes' grid", "Take one datum at a time, or reproject the scenes in a GIS.")
     grid = parse_crs(crs) if crs else None
     with nullcontext(journal) if journal else closing(Journal()) as journal:
         with nullcontext(pool) if pool else workers.pool() as pool:

@@ -101,6 +101,8 @@ def _open(path: Path, options: ScanOptions, poses: PoseReader) -> tuple[Scene, P
     if not options.bands and alike and alike[0].reason == "--bands" and alike[0].bands != scene.rendering.bands:
         scene = open_scene(path, alike[0].bands)
     pose = None if scene.frame.georeference else poses.read(path, scene.frame)
+    if pose and (error := poses.under_ground(path, pose)):
+        raise error
     return scene, _over_dem(path, pose, options.dem, options) if pose and options.dem else pose
 
 
@@ -146,7 +148,7 @@ def _plan(scene: Scene, pose: Pose | None, options: ScanOptions) -> Plan:
 
 
 def _stamp(scene: Scene) -> str:
-    # The time of the last change shows a file that was copied over with its old date, too.
+    # The time of the last change shows a file that was edited and given its old date, too; not on Windows.
     return ascii([(file, (facts := file.stat()).st_size, facts.st_mtime_ns, facts.st_ctime_ns) for file in scene.files])
 
 

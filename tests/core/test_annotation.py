@@ -163,6 +163,17 @@ def test_annotate_keeps_earlier_files_and_the_work_of_a_crashed_labelme(tiles, m
     assert not Path("dataset/annotating").exists()
 
 
+def test_a_person_who_stops_early_has_seen_each_split(make, images, monkeypatch):
+    make.raster("scene.tif", (2000, 300))
+    tile("scene.tif", size=100, overlap=0)
+    listed, splits = [], {image.file: image.split for image in images()}
+    monkeypatch.setattr("pwd_data.annotating._labelme", lambda: "labelme")
+    monkeypatch.setattr("pwd_data.annotating._run", lambda _, desk, *__: listed.extend(sorted(desk.rglob("*.jpg"))))
+    annotate(count=30)
+    seen = [splits["/".join(file.parts[-2:])] for file in listed]
+    assert set(seen[:3]) == {"train", "val", "test"} and seen[:15].count("train") >= 10
+
+
 def test_annotate_is_open_only_once_on_a_dataset(tiles, monkeypatch):
     def open_again(*_):
         monkeypatch.setattr("pwd_data.annotating._run", lambda *_: None)

@@ -10,7 +10,7 @@ import shapely
 from openpyxl import Workbook
 from pyproj import Transformer
 
-from pwd_data import LabelOptions, boxes, check, classes, split, tile
+from pwd_data import ImageOptions, LabelOptions, boxes, check, classes, split, tile
 
 WEST, NORTH = 500_000, 3_400_000  # of `make.raster`, at 0.1 m
 PIXELS = np.array([(30 + 47 * number, 40 + 31 * number) for number in range(6)])
@@ -35,6 +35,28 @@ def with_points(make):
 def test_healthy_trees_are_known_under_any_heading(with_points, values):
     labels = with_points(树木状态=values, 类型=["马尾松"] * 6, GPS状态=["正常"] * 6).labels
     assert (labels.kept, labels.background) == (4, 2)
+
+
+@pytest.mark.parametrize(
+    ("heading", "sick", "sound"),
+    [
+        ("是否感病", "是", "否"),
+        ("是否健康", "否", "是"),
+        ("Infected (Y/N)", "Y", "n"),
+        ("is_pwd", 1, 0),
+        ("sick", True, False),
+    ],
+)
+def test_a_yes_or_no_field_says_which_trees_are_healthy(with_points, heading, sick, sound):
+    answers = [sound if each == "健康" else sick for each in HEALTH]
+    labels = with_points(**{heading: answers}, 疫木是否清理=list("是否否否否否")).labels
+    assert (labels.kept, labels.background) == (4, 2)
+    assert with_points(**{heading: [sound] * 6}).labels.background == 6
+
+
+@pytest.mark.parametrize("column", [{"病树": range(6)}, {"infected": ["x"] * 6}])
+def test_numbers_and_ticks_are_no_answers(with_points, column):
+    assert with_points(**column).stats.class_names == ["tree"]
 
 
 def test_healthy_trees_under_a_class_that_is_a_target_are_refused(with_points):
@@ -93,6 +115,32 @@ def test_sample_plots_give_tiles_that_lie_inside_them(make, images, options, tur
         x, y, width, height = image.window
         assert (shapely.box(x, y, x + width, y + height) - shapely.union_all(plots)).area <= 0.01 * width * height
         assert all(np.isclose(crowns, np.add(box, (x, y, x, y))).any(axis=1).any() for box in image.boxes)
+
+
+@pytest.mark.parametrize("gsd", [None, 0.3])
+def test_small_round_plots_give_their_trees_and_their_healthy_ground(make, images, gsd):
+    make.raster("scene.tif", (2000, 400), [(180, 180, 220, 220)])
+    plots = shapely.buffer(shapely.points([(WEST + x, NORTH - 20) for x in (20, 100, 180)]), 14.6)
+    geopandas.GeoDataFrame(geometry=plots, crs=32649).to_file("plots.gpkg")
+    tile("scene.tif", labels=LabelOptions(area=Path("plots.gpkg")), imagery=ImageOptions(gsd=gsd))
+    split(ratios=(1, 0, 0))
+    assert sorted(len(image.boxes) for image in images() if image.checked) == [0, 0, 1]
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize(("crs", "east", "refused"), [(2382, -115, True), (2382, 5000, False), (32649, -115, False)])
+def test_the_same_ground_on_a_datum_with_no_shift_is_refused(make, together, crs, east, refused):
+    make.raster("new.tif", (300, 200), [(10, 10, 40, 40)], crs="EPSG:4546")
+    make.raster("old.tif", (300, 200), [(10, 10, 40, 40)], crs=f"EPSG:{crs}", corner=(WEST + east, NORTH))
+    tile("new.tif" if not together else ["new.tif", "old.tif"])
+    result = tile(["old.tif", "new.tif"])
+    assert [(each.path.name, "Xian 1980" in each.cause) for each in result.problems] == [("old.tif", True)] * refused
+    assert len(result.scenes) == 2 - refused
+
+
+def test_tile_names_the_classes_that_it_made(make, pwd_data):
+    make.raster("scene.tif", (300, 200), [("roof", 10, 10, 40, 40), ("非疫木", 50, 50, 80, 80)])
+    assert "Learned as diseased: roof." in pwd_data("tile", "scene.tif").err
 
 
 @pytest.mark.parametrize(("scenes", "trees"), [(1, 60), (2, 30), (3, 10)])

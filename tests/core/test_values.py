@@ -59,6 +59,12 @@ def test_stages_in_names(stage, names):
 def test_background_names():
     assert all(map(is_background, ["Notree", "no_tree", "Healthy ", "健康", "健全木", "정상목"]))
     assert not any(map(is_background, ["unhealthy", "不健康", "亚健康", "tree", "비정상목"]))
+    assert all(
+        map(is_background, ["非疫木", "未检出", "无病", "not infected", "Non-PWD", "健康马尾松", "Alive", "미감염목"])
+    )
+    assert not any(
+        map(is_background, ["疫木", "检出", "未枯死", "infected", "非常病", "健康转枯死松", "liver", "unknown"])
+    )
 
 
 def test_names_that_differ_in_case_or_spaces_are_one():

@@ -67,6 +67,9 @@ def test_a_pos_table_without_attitudes_places_photos_without_tags(kit, tmp_path)
     found = flight.find(pos=tmp_path / "pos.csv", ground_elevation=200, encoding="gbk")
     assert_each_tree_once(kit, found, flight, within=6)
 
+    under_ground = flight.find(pos=tmp_path / "pos.csv", ground_elevation=900, encoding="gbk")
+    assert not under_ground.views and "not above the --ground-elevation of 900 m" in under_ground.problems[0].cause
+
     without_height = flight.find(pos=tmp_path / "pos.csv", encoding="gbk")
     assert without_height.trees.longitude.isna().all()
     assert "--flight-height" in str(without_height.no_position[0])

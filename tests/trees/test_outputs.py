@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -19,7 +20,7 @@ from pwd_data.trees import ScanOptions, open_survey, read_compartments, read_tru
 
 BOXES = [(20, 20, 60, 50), (110, 100, 140, 130), (250, 150, 280, 190)]
 SUFFIXES = [".gpkg", ".geojson", ".shp", ".kml", ".gpx", ".csv", ".xlsx"]
-NAME = "=马尾松 소나무 <b>&.tif"
+NAME = "=马尾松 소나무 &.tif" if os.name == "nt" else "=马尾松 소나무 <b>&.tif"
 
 
 def grid_box(left, top, right, bottom):

@@ -132,7 +132,8 @@ def test_work_is_not_taken_up_after_a_change(job, kit, here, change):
     elif change in ("scene", "sheet of a mosaic"):
         before = scene.stat()
         kit.write_crowns(scene, BOXES[2:], SIZE)
-        os.utime(scene, ns=(before.st_atime_ns, before.st_mtime_ns))
+        if os.name != "nt":  # where nothing else dates a change
+            os.utime(scene, ns=(before.st_atime_ns, before.st_mtime_ns))
         assert scene.stat().st_size == before.st_size
     options = {"threshold": {"threshold": 0.3}, "overlap": {"overlap": 61}, "bands": {"bands": (1, 3, 2)}}
     job(scenes=scenes, **options.get(change, {}))
@@ -183,7 +184,7 @@ def test_a_list_is_not_called_up_to_date_after_a_change(job, kit, here, change):
         (here / "run" / "best.safetensors").write_bytes(b"WEIGHTS")
     elif "output" in change:
         Path("out/trees.html" if change == "output" else "out/trees.prj").write_text("mine")
-    with pytest.raises(InputError, match="exists already"):
+    with pytest.raises(InputError, match="exists already" if "output" in change else "out of date"):
         job(**{"threshold": 0.3} if change == "threshold" else {})
 
 

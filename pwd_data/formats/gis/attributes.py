@@ -8,6 +8,7 @@ from typing import Any
 
 from pwd_data.errors import InputError
 from pwd_data.formats.drawing import name_of, stated_stage
+from pwd_data.formats.gis.answers import asks_of_health, with_answers_named
 from pwd_data.formats.gis.features import Features, as_text, is_filled
 from pwd_data.formats.options import LabelOptions
 from pwd_data.stages import is_background, stage_of
@@ -40,7 +41,7 @@ def names_and_stages(
     file: Path, features: Features, options: LabelOptions, several: bool
 ) -> tuple[list[str], list[str | None]]:
     """`several` says that the file has other layers of trees."""
-    count = len(features.geometries)
+    count, features = len(features.geometries), with_answers_named(features)
     field = _label_field(file, features, options) if count else None
     if field:
         names = [_text(value) for value in features.fields[field]]
@@ -53,7 +54,7 @@ def names_and_stages(
             message = '%s: no field names a class, so it is "%s". --default-label changes that, or --label-field: %s.'
             log.info(message, file, names[0], known)
     if count and not (options.label_field if field else options.default_label):
-        _refuse_healthy_targets(file, features, names)
+        _refuse_healthy_targets(file, features, names, has_class=bool(field))
     stage_field = features.find(STAGE_FIELDS) or _field_of_stages(features, field) or features.find(("description",))
     stages = [stated_stage([value]) for value in (features.fields[stage_field] if stage_field else [None] * count)]
     return names, stages
@@ -95,7 +96,8 @@ def _few_words(features: Features) -> Iterator[tuple[str, set[str]]]:
 
 def _fields_of_health(features: Features) -> list[str]:
     """Those that call some trees healthy and others not, whatever their heading."""
-    return [field for field, kinds in _few_words(features) if len(set(map(is_background, kinds))) == 2]
+    verdicts = {field: set(map(is_background, kinds)) for field, kinds in _few_words(features)}
+    return [field for field, said in verdicts.items() if True in said and (False in said or asks_of_health(field))]
 
 
 def _field_of_stages(features: Features, label_field: str | None) -> str | None:
@@ -105,12 +107,13 @@ def _field_of_stages(features: Features, label_field: str | None) -> str | None:
     return fields[0] if len(fields) == 1 else None
 
 
-def _refuse_healthy_targets(file: Path, features: Features, names: list[str]) -> None:
+def _refuse_healthy_targets(file: Path, features: Features, names: list[str], has_class: bool) -> None:
     for field in _fields_of_health(features):
         for name, value in zip(names, features.fields[field], strict=True):
             if is_background(as_text(value)) and not is_background(name):
                 cause = f'its field "{field}" says {value} of trees that would be learned as diseased'
-                remedy = "Name the field that holds the class with --label-field; if none does, give --default-label."
+                remedy = "Name the field that holds the class with --label-field"
+                remedy += "." if has_class else "; if none does, give --default-label."
                 raise InputError(file, cause, remedy)
 
 

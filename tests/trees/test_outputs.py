@@ -45,7 +45,7 @@ def stands(here):
 def test_every_format_opens_in_gdal_with_its_text_intact(found, stands, here, suffix):
     write_trees(found, here / f"树 list{suffix}", stands)
     layer = {".gpx": "waypoints", ".gpkg": "trees", ".xlsx": "trees"}.get(suffix)
-    rows = gpd.read_file(here / f"树 list{suffix}", layer=layer)
+    rows = gpd.read_file(here / f"树 list{suffix}", layer=layer, encoding="utf-8" if suffix == ".csv" else None)
     rows.columns = [name.removeprefix("ogr_") for name in rows.columns]
     assert rows["class"].tolist() == ["疫木", "고사목", "疫木"]
     assert rows["stage"].tolist() == ["early", "late", "early"]

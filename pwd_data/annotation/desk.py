@@ -23,9 +23,8 @@ def lay_out(dataset: Dataset, samples: Sequence[Sample]) -> Path:
     has_shapes = any(orjson.loads(offer)["shapes"] for offer in offers)
     for number, (sample, offer) in enumerate(zip(samples, offers, strict=True), start=1):
         # labelme goes by name, so a numbered folder keeps our order.
-        (copy := desk / str(number).zfill(len(str(len(samples)))) / sample.file).parent.mkdir(
-            parents=True, exist_ok=True
-        )
+        copy = desk / str(number).zfill(len(str(len(samples)))) / sample.file
+        copy.parent.mkdir(parents=True, exist_ok=True)
         if has_shapes:
             write_atomically(copy.with_suffix(".json"), offer)
         shutil.copyfile(sample.path, copy)

@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 from pwd_data.imagery.camera import GPS_ERROR_M, NADIR_AXES, Pose, rotation
-from pwd_data.imagery.neighbours import Matches, are_apart, baseline
+from pwd_data.imagery.neighbours import Matches, are_apart, baseline, centre_shift
 
 _COMPASS_ERROR = math.radians(15)
 
@@ -43,8 +43,7 @@ def turn_to_match(poses: Sequence[Pose], matches: Matches, paths: Sequence[Path]
 
 def _vote(own: Pose, other: Pose, to_own: np.ndarray) -> list[complex]:
     """The turn that the photo needs as a complex number, as long as the baseline in metres."""
-    seen = to_own @ (*np.divide(other.size, 2), 1) - np.divide(own.size, 2)
-    if np.linalg.norm(seen) < 0.03 * max(own.size):  # two pictures of one view have no direction between them
+    if (seen := centre_shift(own, other, to_own)) is None:
         return []
     expected = (NADIR_AXES if own.axes is None else own.axes)[:2, :2] @ baseline(own, other)
     return [complex(*expected) / complex(*seen) * abs(complex(*seen))]

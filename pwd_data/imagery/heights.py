@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from pwd_data.imagery.camera import GPS_ERROR_M, Pose
-from pwd_data.imagery.neighbours import Matches, baseline
+from pwd_data.imagery.neighbours import Matches, baseline, centre_shift
 
 _PAIRS = 9  # of the photos taken nearest in time; one pair alone is as uncertain as its GPS
 _LEAST_CHANGE = math.log(1.2)
@@ -54,11 +54,10 @@ def _measure(own: Pose, other: Pose, similarity: np.ndarray) -> tuple[float, flo
     """The logarithm of the true over the recorded height, and its error."""
     if any(pose.axes is not None and -pose.axes[2, 2] < _LEAST_STEEPNESS for pose in (own, other)):
         return None
-    shift = float(np.linalg.norm(similarity @ (*np.divide(own.size, 2), 1) - np.divide(other.size, 2)))
-    if shift < 0.03 * max(other.size):  # two pictures of one view
+    if (shift := centre_shift(other, own, similarity)) is None:
         return None
-    metres = float(np.linalg.norm(baseline(own, other)))
-    return math.log(metres / shift / (other.gsd or 1)), math.sqrt(2) * GPS_ERROR_M / metres
+    metres, pixels = float(np.linalg.norm(baseline(own, other))), float(np.linalg.norm(shift))
+    return math.log(metres / pixels / (other.gsd or 1)), math.sqrt(2) * GPS_ERROR_M / metres
 
 
 def _same_flight(paths: Sequence[Path], first: int, second: float) -> bool:

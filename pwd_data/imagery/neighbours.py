@@ -20,6 +20,7 @@ from pwd_data.windows import Window
 _OVERVIEW_SIDE = 400
 _NEIGHBOURS_TRIED = 4
 _PHOTOS_A_PIECE = 32
+_SAME_VIEW_SHARE = 0.03  # of a photo's longer side
 _HEIGHT_DOUBT = 3  # photos that seem not to overlap may have been taken this many times as high as is recorded
 
 Matches = Mapping[tuple[int, int], Match]  # by the photos' indices
@@ -57,6 +58,12 @@ def baseline(own: Pose, other: Pose) -> np.ndarray:
 
 def are_apart(own: Pose, other: Pose) -> bool:
     return bool(np.linalg.norm(baseline(own, other)) > 2 * GPS_ERROR_M)
+
+
+def centre_shift(own: Pose, other: Pose, to_own: np.ndarray) -> np.ndarray | None:
+    """In the pixels of `own`, from its centre to that of `other`. None for two pictures of one view."""
+    shift = to_own @ (*np.divide(other.size, 2), 1) - np.divide(own.size, 2)
+    return None if np.linalg.norm(shift) < _SAME_VIEW_SHARE * max(own.size) else shift
 
 
 def _match_piece(jobs: Sequence[tuple[int, Path, int, list[tuple[int, Path]]]]) -> dict[tuple[int, int], Match]:

@@ -87,8 +87,9 @@ def open_survey(sources: Sequence[Path], options: ScanOptions) -> Survey:
     opened = those_that_work(partial(_open, options=options, poses=reader), ordered, problems)
     lifted = _lifted({scene.path: pose for scene, pose in opened if pose})
     plans = those_that_work(lambda each: _plan(each[0], lifted.get(each[0].path, each[1]), options), opened, problems)
-    for problem in (problem for problem in problems if problem.path == options.dem):
-        raise problem
+    for problem in problems:
+        if problem.path == options.dem:
+            raise problem
     ways = Counter(replace(plan.scene.rendering, low=None, high=None, brightening=1) for plan in plans)
     for rendering in ways.keys() - {Rendering()}:
         log.info("%d of %d scenes: %s.", ways[rendering], len(plans), rendering)
